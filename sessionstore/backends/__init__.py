@@ -1,0 +1,1 @@
+"""One module a backend: its driver and its public class."""

@@ -1,0 +1,1 @@
+"""The storage format: one root record a session, and immutable objects under it."""
