@@ -1,0 +1,80 @@
+"""Emulators and stand-ins for DynamoDB, Firestore and Cosmos DB as local processes."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from . import addresses, install, launchers
+from .process import HOST, Command, Workspace, free_port
+from .service import Service
+
+_COSMOS_PACKAGE, _COSMOS_VERSION = "@vercel/cosmosdb-server", "1.0.1"
+_FIRESTORE_JAR = "platform/cloud-firestore-emulator/cloud-firestore-emulator.jar"
+_FIRESTORE_MAIN = "com.google.cloud.datastore.emulator.firestore.CloudFirestore"
+
+
+@contextmanager
+def dynamodb() -> Iterator[Service]:
+    python = Path(sys.executable)
+    if not all(map(find_spec, ("moto", "flask", "flask_cors", "py_partiql_parser"))):
+        python = install.python_with("moto", "moto[dynamodb]>=5.1,<6", "flask", "flask-cors")
+    port = free_port()
+    with Workspace() as workspace:
+        command = [python, "-P", launchers.DIRECTORY / "moto_dynamodb.py", str(port)]
+        server = workspace.launch("moto", list(map(str, command)), r"moto \S+(?= is ready)")
+        yield Service(
+            addresses.dynamodb_url(f"{HOST}:{port}"),
+            f"{server.greeting} standing in for DynamoDB, local process",
+            environment=addresses.dynamodb_environment(f"{HOST}:{port}"),
+            processes=workspace.servers,
+            durable=False,
+        )
+
+
+def firestore() -> AbstractContextManager[Service]:
+    """Run Google's emulator if the machine has it, else the stand-in."""
+    gcloud, java = shutil.which("gcloud"), shutil.which("java")
+    jar = Path(gcloud).resolve().parent.parent / _FIRESTORE_JAR if gcloud else None
+    if not (java and jar and jar.exists()):
+        return firestore_standin()
+    # The quick compiler alone costs far less CPU over the length of a test run.
+    jvm = [java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", str(jar)]
+    command = [*jvm, _FIRESTORE_MAIN, "--host", HOST, "--port"]
+    return _firestore("Google's Firestore emulator", command, "is now running")
+
+
+def firestore_standin() -> AbstractContextManager[Service]:
+    command = [sys.executable, "-m", f"{launchers.__name__}.firestore"]
+    return _firestore("A gRPC stand-in for Firestore", command, "is ready")
+
+
+@contextmanager
+def _firestore(title: str, command: Command, ready: str) -> Iterator[Service]:
+    port = free_port()
+    with Workspace() as workspace:
+        workspace.launch(title, [*command, str(port)], ready)
+        yield Service(
+            addresses.firestore_url(f"{HOST}:{port}"),
+            f"{title}, local process",
+            environment=addresses.firestore_environment(f"{HOST}:{port}"),
+            processes=workspace.servers,
+            durable=False,
+        )
+
+
+@contextmanager
+def cosmos() -> Iterator[Service]:
+    package = install.npm(_COSMOS_PACKAGE, _COSMOS_VERSION)
+    port = free_port()
+    with Workspace() as workspace:
+        command: Command = [install.node(), launchers.DIRECTORY / "cosmos.cjs", package, str(port)]
+        workspace.launch("cosmosdb-server", command, "is ready")
+        yield Service(
+            addresses.cosmos_url(f"{HOST}:{port}"),
+            f"{_COSMOS_PACKAGE} {_COSMOS_VERSION} standing in for Cosmos DB, local process",
+            processes=workspace.servers,
+            durable=False,
+        )
