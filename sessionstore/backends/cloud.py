@@ -1,0 +1,133 @@
+"""What the DynamoDB, Firestore and Cosmos DB drivers share."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from sessionstore.contract.errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    UnavailableError,
+)
+from sessionstore.engine.driver import Expect, Key, Op, Put, Stamp
+
+T = TypeVar("T")
+
+NAMESPACE = "sessionstore:"
+"""Begins every stored key, so that other programs' records in the same table are never met."""
+
+_RECORD_OVERHEAD = 1024
+
+
+class Url(NamedTuple):
+    """A store's URL in parts, unescaped. Host names keep their case, and `+` is not a space."""
+
+    host: str
+    path: list[str]
+    params: dict[str, str]
+
+    @classmethod
+    def parse(cls, url: str, form: str, params: Collection[str]) -> "Url":
+        """Split a URL shaped like `form`. Errors repeat none of it, since it may hold a key."""
+        try:
+            parts, model = urlsplit(url.strip(), allow_fragments=False), urlsplit(form)
+        except ValueError:
+            parts = model = None
+        if not parts or not model or parts.scheme != model.scheme or "@" in parts.netloc:
+            raise InvalidArgumentError(f"the URL must look like {form}")
+        path = [unquote(segment) for segment in parts.path.split("/") if segment]
+        pairs = (pair.partition("=") for pair in parts.query.split("&") if pair)
+        given = {name: unquote(value) for name, _, value in pairs}
+        if len(path) > model.path.count("/") or not given.keys() <= set(params):
+            raise InvalidArgumentError(
+                f"the URL must look like {form}, with no parameters but {', '.join(params)}"
+            )
+        return cls(parts.netloc, path, {name: value for name, value in given.items() if value})
+
+
+def choose_name(option: str, argument: str | None, in_url: Sequence[str], default: str) -> str:
+    """Settle a name that may come as an argument, in the URL (none or one), or both."""
+    names = {name for name in in_url if name} | ({argument} if argument is not None else set())
+    if len(names) > 1:
+        raise InvalidArgumentError(f"{option} differs from the name in the URL: give only one")
+    name = names.pop() if names else default
+    if not isinstance(name, str) or not name or any(mark in name for mark in "/\\?#"):
+        raise InvalidArgumentError(f"{option} must be a non-empty string without / \\ ? or #")
+    return name
+
+
+class MissingSchemaError(FailedPreconditionError):
+    """A table or container has not been created."""
+
+
+def missing(what: str) -> MissingSchemaError:
+    """Say that `what` does not exist, and how to create it."""
+    return MissingSchemaError(
+        f"{what} does not exist: pass create_if_not_exists=True, or run `sessionstore init`"
+    )
+
+
+class Lazy(Generic[T]):
+    """A value made at first use, so that constructors do no I/O."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._lock = threading.Lock()
+        self.made: T | None = None
+
+    def __call__(self) -> T:
+        # Made outside the lock: in an outage, threads would wait out each other's timeouts.
+        if self.made is None:
+            value = self._make()
+            with self._lock:
+                if self.made is None:
+                    self.made = value
+        return self.made
+
+
+def record_size(op: Op) -> int:
+    """An upper bound on the bytes that an operation adds to a request, before any base64."""
+    return _RECORD_OVERHEAD + (len(op.data) + len(op.doc or "") if isinstance(op, Put) else 0)
+
+
+def batches(ops: Iterable[Op], most: int, most_bytes: int) -> Iterator[list[Op]]:
+    """Cut operations into runs that each fit one request."""
+    batch: list[Op] = []
+    size = 0
+    for op in ops:
+        if batch and (len(batch) == most or size + record_size(op) > most_bytes):
+            yield batch
+            batch, size = [], 0
+        batch.append(op)
+        size += record_size(op)
+    if batch:
+        yield batch
+
+
+def chunks(keys: Sequence[Key], most: int) -> Iterator[Sequence[Key]]:
+    """Cut keys into runs of at most `most`."""
+    return (keys[start : start + most] for start in range(0, len(keys), most))
+
+
+def is_conditional(op: Op) -> bool:
+    """Whether an operation can fail its condition."""
+    return op.expect is not Expect.ANYTHING
+
+
+def write_in_order(
+    requests: Iterable[list[Op]], send: Callable[[list[Op]], list[Stamp] | None]
+) -> list[Stamp] | None:
+    """Implement `Driver.write` as a series of requests, stopping at a failed condition."""
+    stamps: list[Stamp] = []
+    for request in requests:
+        try:
+            applied = send(request)
+        except UnavailableError as error:
+            if stamps and not error.may_have_landed:  # The earlier requests did land.
+                raise UnavailableError(error.message, may_have_landed=True) from None
+            raise
+        if applied is None:
+            return None
+        stamps += applied
+    return stamps

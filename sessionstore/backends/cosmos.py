@@ -1,0 +1,307 @@
+"""Sessions in Azure Cosmos DB for NoSQL."""
+
+import base64
+import contextlib
+import copy
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, Unpack
+
+from azure.core import MatchConditions
+from azure.cosmos import ContainerProxy, CosmosClient, PartitionKey
+
+from sessionstore.backends import cloud
+from sessionstore.backends.cosmos_client import (
+    URL_FORM,
+    Refused,
+    Request,
+    client_factory,
+    needs_session_tokens,
+)
+from sessionstore.contract.errors import (
+    CorruptDataError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+)
+from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
+from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
+from sessionstore.engine.store import EngineStore
+
+# A request is at most 2 MB, and base64 adds a third.
+_KEYS_A_QUERY, _OPS_A_BATCH, _REQUEST_BYTES, _PAGE = 250, 100, 1_400_000, 1000
+_NO_ITEMS_ETAG = '"00000000-0000-0000-0000-000000000000"'
+_INDEXING = {
+    "indexingMode": "consistent",
+    "includedPaths": [{"path": "/pk/?"}],
+    "excludedPaths": [{"path": "/*"}],
+}
+
+
+class _Container(NamedTuple):
+    items: ContainerProxy
+    needs_tokens: bool
+
+
+class CosmosDriver(Driver):
+    """One item a record, swapped by ETag.
+
+    Below Strong consistency, a replica may not have another client's write yet. Writes go to the
+    primary, though, and even a refused one is answered with the primary's session token. So each
+    read first sends a write that must be refused, and then asks for data as new as that token.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        credential: Any,
+        database_name: str | None,
+        container_name: str | None,
+        timeout: float,
+    ) -> None:
+        self._timeout = timeout
+        self._given: Any = None
+        path: list[str] = []
+        if isinstance(source, str):
+            url = cloud.Url.parse(source, URL_FORM, ("key", "tls"))
+            path, self._connect = url.path, client_factory(url, credential, timeout)
+        elif isinstance(source, CosmosClient) and credential is None:
+            self._given, self._connect = source, lambda: source
+        else:
+            raise InvalidArgumentError(
+                "give a cosmos:// URL, or a synchronous CosmosClient and no credential"
+            )
+        self._database = cloud.choose_name("database_name", database_name, path[:1], "genkit")
+        self._name = cloud.choose_name(
+            "container_name", container_name, path[1:], "genkit-sessions"
+        )
+        self._title = f"Cosmos DB container '{self._database}/{self._name}'"
+        self._start()
+
+    def read(self, keys: Sequence[Key]) -> list[Record | None]:
+        partitions: dict[str, list[Key]] = defaultdict(list)
+        for key in keys:
+            partitions[key.partition].append(key)
+        found = {
+            _key(item): _record(item)
+            for group in partitions.values()
+            for item in self._fetch(group)
+        }
+        return [found.get(key) for key in keys]
+
+    def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
+        # Only plain puts share a request: a batch fails whole on deleting an absent item.
+        def batched_in(op: Op) -> str | None:
+            return (
+                op.key.partition if isinstance(op, Put) and not cloud.is_conditional(op) else None
+            )
+
+        requests = (
+            batch
+            for partition, run in groupby(ops, batched_in)
+            for batch in cloud.batches(run, _OPS_A_BATCH if partition else 1, _REQUEST_BYTES)
+        )
+        return cloud.write_in_order(requests, self._send)
+
+    def scan(self, partition: str, start: str = "") -> Iterator[Key]:
+        _, fresh = self._catch_up(Key(partition, "-"))
+        yield from map(
+            _key,
+            self._query(
+                "SELECT c.pk, c.id FROM c WHERE c.pk = @pk AND STARTSWITH(c.id, @start)",
+                {"@pk": cloud.NAMESPACE + partition, "@start": start},
+                partition_key=cloud.NAMESPACE + partition,
+                **fresh,
+            ),
+        )
+
+    def survey(self, start: str) -> Iterator[Key]:
+        query = "SELECT c.pk, c.id FROM c WHERE STARTSWITH(c.pk, @start)"
+        values = {"@start": cloud.NAMESPACE + start}
+        return map(_key, self._query(query, values, enable_cross_partition_query=True))
+
+    def create_schema(self) -> None:
+        client = self._client()
+        database = client.get_database_client(self._database)
+        if self._properties(database.get_container_client(self._name)) is None:
+            with contextlib.suppress(Refused):  # It exists.
+                self._request().run(client.create_database, self._database)
+            with contextlib.suppress(Refused):
+                self._request().run(
+                    database.create_container,
+                    self._name,
+                    PartitionKey("/pk"),
+                    indexing_policy=_INDEXING,
+                )
+        self._container()
+
+    def describe_schema(self) -> str:
+        account = '--account-name "$ACCOUNT" --resource-group "$GROUP"'
+        database, name, index = map(
+            shlex.quote, (self._database, self._name, json.dumps(_INDEXING))
+        )
+        return (
+            f"az cosmosdb sql database create {account} --name {database}\n"
+            f"az cosmosdb sql container create {account} --database-name {database} "
+            f"--name {name} --partition-key-path /pk --idx {index}\n"
+        )
+
+    def after_fork(self) -> None:
+        self._start()
+        if self._given is not None:
+            # Empties only this process's copy of the pool; the client opens new connections.
+            transport = self._given.client_connection.pipeline_client._pipeline._transport
+            if session := getattr(transport, "session", None):
+                session.close()
+
+    def close(self) -> None:
+        if self._given is None and self._client.made is not None:
+            self._client.made.__exit__(None, None, None)
+
+    def _start(self) -> None:
+        self._client = cloud.Lazy(lambda: self._request().guard(self._connect))
+        self._container = cloud.Lazy(self._open)
+
+    def _request(self, *, writes: bool = False) -> Request:
+        return Request(self._title, self._timeout, writes=writes)
+
+    def _open(self) -> _Container:
+        client = self._client()
+        needs_tokens = self._request().run(needs_session_tokens, client)
+        items = client.get_database_client(self._database).get_container_client(self._name)
+        found = self._properties(items)
+        if found is None:
+            raise cloud.missing(self._title)
+        if (
+            found.get("partitionKey", {}).get("paths") != ["/pk"]
+            or found.get("uniqueKeyPolicy", {}).get("uniqueKeys")
+            or found.get("indexingPolicy", {}).get("indexingMode", "").lower() in ("lazy", "none")
+        ):
+            raise FailedPreconditionError(
+                f"{self._title} has another shape: it needs the partition key /pk, consistent "
+                "indexing and no unique keys"
+            )
+        return _Container(items, needs_tokens)
+
+    def _properties(self, items: ContainerProxy) -> dict[str, Any] | None:
+        with contextlib.suppress(Refused, cloud.MissingSchemaError):
+            return self._request().run(items.read)
+        return None
+
+    def _catch_up(self, key: Key) -> tuple[bool, dict[str, Any]]:
+        """Say whether `key` may exist, and give the options for a fresh read of its partition."""
+        items, needs_tokens = self._container()
+        if not needs_tokens:
+            return True, {"request_options": {"consistencyLevel": "Strong"}}
+        try:
+            self._request().run(
+                items.replace_item, key.name, _address(key), **_unchanged(_NO_ITEMS_ETAG)
+            )
+        except Refused as refusal:
+            return refusal.status != 404, {
+                "request_options": {"consistencyLevel": "Session"},
+                "session_token": refusal.session_token,
+            }
+        raise FailedPreconditionError("this server ignores ETags, so it cannot hold sessions")
+
+    def _fetch(self, keys: list[Key]) -> Iterator[dict[str, Any]]:
+        """Give those that exist of one partition's items."""
+        pk = cloud.NAMESPACE + keys[0].partition
+        may_exist, fresh = self._catch_up(keys[0])
+        keys = keys if may_exist else keys[1:]
+        if len(keys) == 1:
+            with contextlib.suppress(Refused):
+                yield self._request().run(
+                    self._container().items.read_item, keys[0].name, pk, **fresh
+                )
+            return
+        for chunk in cloud.chunks(keys, _KEYS_A_QUERY):
+            ids = {f"@i{index}": key.name for index, key in enumerate(chunk)}
+            query = f"SELECT * FROM c WHERE c.pk = @pk AND c.id IN ({', '.join(ids)})"
+            yield from self._query(query, {"@pk": pk, **ids}, partition_key=pk, **fresh)
+
+    def _query(self, query: str, values: dict[str, str], **options: Any) -> Iterator[Any]:
+        request = self._request()
+        found = request.run(
+            self._container().items.query_items,
+            query,
+            parameters=[{"name": name, "value": value} for name, value in values.items()],
+            max_item_count=_PAGE,
+            **copy.deepcopy(options),  # The SDK adds to `request_options`.
+        )
+        try:
+            yield from iter(lambda: request.guard(lambda: next(found, None)), None)
+        except Refused:
+            raise cloud.missing(self._title) from None
+
+    def _send(self, ops: list[Op]) -> list[Stamp] | None:
+        items, op = self._container().items, ops[0]
+        pk, run = cloud.NAMESPACE + op.key.partition, self._request(writes=True).run
+        try:
+            if not isinstance(op, Put):
+                condition = _unchanged(op.expect) if cloud.is_conditional(op) else {}
+                run(items.delete_item, op.key.name, pk, **condition)
+            elif op.expect is Expect.ABSENT:
+                return [run(items.create_item, _item(op))["_etag"]]
+            elif op.expect is not Expect.ANYTHING:
+                replaced = run(items.replace_item, op.key.name, _item(op), **_unchanged(op.expect))
+                return [replaced["_etag"]]
+            elif len(ops) == 1:
+                run(items.upsert_item, _item(op), no_response=True)
+            else:
+                upserts = [("upsert", (_item(op),)) for op in ops if isinstance(op, Put)]
+                run(items.execute_item_batch, upserts, pk)
+        except Refused:
+            if cloud.is_conditional(op):
+                return None
+            if isinstance(op, Put):
+                raise cloud.missing(self._title) from None
+        return [None] * len(ops)
+
+
+def _unchanged(etag: Stamp) -> dict[str, Any]:
+    return {"etag": etag, "match_condition": MatchConditions.IfNotModified}
+
+
+def _address(key: Key) -> dict[str, Any]:
+    return {"pk": cloud.NAMESPACE + key.partition, "id": key.name}
+
+
+def _item(op: Put) -> dict[str, Any]:
+    # A `ttl` of -1 exempts the item from the container's own expiry, which would tear sessions.
+    item = {**_address(op.key), "data": base64.b64encode(op.data).decode(), "ttl": -1}
+    return {**item, "doc": op.doc} if op.doc else item
+
+
+def _key(item: dict[str, Any]) -> Key:
+    return Key(item["pk"].removeprefix(cloud.NAMESPACE), item["id"])
+
+
+def _record(item: dict[str, Any]) -> Record:
+    try:
+        return Record(base64.b64decode(item["data"], validate=True), item["_etag"])
+    except (KeyError, TypeError, ValueError):
+        raise CorruptDataError(f"item {item['pk']} {item['id']} is damaged") from None
+
+
+class CosmosSessionStore(EngineStore):
+    """Sessions in a Cosmos DB container, `genkit/genkit-sessions` unless another is named.
+
+    Takes `cosmos://HOST/DATABASE/CONTAINER?key=&tls=`, or a `CosmosClient`. With a URL, the
+    credential is `credential` (a key or a `TokenCredential`), else `key=`, else `COSMOS_KEY`.
+    """
+
+    def __init__(
+        self,
+        url_or_client: str | CosmosClient,
+        *,
+        credential: Any = None,
+        database_name: str | None = None,
+        container_name: str | None = None,
+        **options: Unpack[StoreOptions],
+    ) -> None:
+        timeout = options.get("timeout", DEFAULT_TIMEOUT)
+        driver = CosmosDriver(url_or_client, credential, database_name, container_name, timeout)
+        super().__init__(driver, **options)
