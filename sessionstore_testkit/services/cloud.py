@@ -4,12 +4,13 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from . import addresses, install, launchers
 from .process import HOST, Command, Workspace, free_port
-from .service import Service
+from .service import Service, ServiceError
 
 _COSMOS_PACKAGE, _COSMOS_VERSION = "@vercel/cosmosdb-server", "1.0.1"
 _FIRESTORE_JAR = "platform/cloud-firestore-emulator/cloud-firestore-emulator.jar"
@@ -47,6 +48,10 @@ def firestore() -> AbstractContextManager[Service]:
 
 
 def firestore_standin() -> AbstractContextManager[Service]:
+    try:
+        import_module("google.cloud.firestore_v1")
+    except ImportError as error:
+        raise ServiceError("the stand-in needs `pip install google-cloud-firestore`") from error
     command = [sys.executable, "-m", f"{launchers.__name__}.firestore"]
     return _firestore("A gRPC stand-in for Firestore", command, "is ready")
 

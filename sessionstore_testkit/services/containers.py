@@ -96,7 +96,9 @@ def run(image: Image) -> Iterator[Service]:
 
     with ExitStack() as stack:
         try:
-            container = DockerContainer(image.name, image.command, env=dict(image.variables))
+            container = DockerContainer(
+                image.name, command=image.command, env=dict(image.variables)
+            )
             container.ports[str(image.port)] = (HOST, None)  # type: ignore[assignment]
             ready = LogMessageWaitStrategy(image.ready).with_startup_timeout(START_SECONDS)
             stack.push(container)  # Before it starts, so that one that never gets ready is removed.

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import platformdirs
@@ -39,14 +40,7 @@ def cached(name: str, what: str, build: Callable[[Path], object], *, public: boo
     marker = directory / ".complete"
     if marker.exists():
         return directory
-    _make_directories(cache, 0o755 if public else None)
-    lock = FileLock(f"{directory}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        _report(f"waiting for another process to install {what}")
-        lock.acquire()
-    try:
+    with _locked(directory, what, public=public):
         if not marker.exists():
             _report(f"installing {what} into {directory} (first use only)")
             if directory.exists():
@@ -56,9 +50,24 @@ def cached(name: str, what: str, build: Callable[[Path], object], *, public: boo
             if public:
                 run("chmod", "-R", "a+rX", directory)
             marker.touch()
-    finally:
-        lock.release()
     return directory
+
+
+def _locked(directory: Path, what: str, *, public: bool) -> AbstractContextManager[object]:
+    """Take the lock on a directory of the cache, making the cache if need be."""
+    lock = FileLock(f"{directory}.lock")
+    try:
+        for parent in reversed(directory.parents):
+            if not parent.exists():  # Those that exist keep their permissions.
+                parent.mkdir(exist_ok=True)
+                if public:
+                    parent.chmod(0o755)
+        return lock.acquire(blocking=False)
+    except Timeout:
+        _report(f"waiting for another process to install {what}")
+        return lock.acquire()
+    except OSError as error:
+        raise ServiceError(f"the cache is unusable ({CACHE_VARIABLE} moves it): {error}") from error
 
 
 def conda(spec: str, *, public: bool = False) -> Path:
@@ -127,15 +136,6 @@ def system_program(name: str, package: str) -> Path:
     if not found:
         raise ServiceError(f"{name} is not on PATH (on Debian: apt-get install {package})")
     return Path(found)
-
-
-def _make_directories(path: Path, mode: int | None) -> None:
-    """Make what is missing of a path. Directories that exist keep their permissions."""
-    for directory in (*reversed(path.parents), path):
-        if not directory.exists():
-            directory.mkdir(exist_ok=True)
-            if mode:
-                directory.chmod(mode)
 
 
 def _report(progress: str) -> None:

@@ -100,7 +100,7 @@ def mysql() -> Iterator[Service]:
 
 @contextmanager
 def mariadb() -> Iterator[Service]:
-    program = install.system_program("mariadbd", "mariadb-server-core")
+    program = install.system_program("mariadbd", "mariadb-server")
     installer = install.system_program("mariadb-install-db", "mariadb-server")
     with Workspace() as workspace:
         run(installer, *_mysql_flags(workspace.path / "data"), "--skip-test-db")

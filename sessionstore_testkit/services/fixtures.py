@@ -1,0 +1,30 @@
+"""A session fixture for each service: `postgres_service`, `redis_cluster_service` and so on.
+
+Enable them with `pytest_plugins = ["sessionstore_testkit.services.fixtures"]`.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import pytest
+
+from .catalogue import NAMES, start
+from .service import Service, ServiceError
+
+
+def _define(name: str) -> None:
+    def provide() -> Iterator[Service]:
+        with ExitStack() as stack:
+            try:
+                service = stack.enter_context(start(name))
+            except ServiceError as error:
+                raise pytest.fail.Exception(str(error), pytrace=False) from None
+            yield service
+
+    provide.__doc__ = f"A running {name} service, whose address is its `url`."
+    fixture = f"{name.replace('-', '_')}_service"
+    globals()[fixture] = pytest.fixture(provide, scope="session", name=fixture)
+
+
+for _name in NAMES:
+    _define(_name)
