@@ -32,6 +32,7 @@ class Url(NamedTuple):
         """Split a URL shaped like `form`. Errors repeat none of it, since it may hold a key."""
         try:
             parts, model = urlsplit(url.strip(), allow_fragments=False), urlsplit(form)
+            _ = parts.port  # Raises if it is not a number.
         except ValueError:
             parts = model = None
         if not parts or not model or parts.scheme != model.scheme or "@" in parts.netloc:
@@ -116,7 +117,7 @@ def is_conditional(op: Op) -> bool:
 
 
 def write_in_order(
-    requests: Iterable[list[Op]], send: Callable[[list[Op]], list[Stamp] | None]
+    requests: Iterable[T], send: Callable[[T], list[Stamp] | None]
 ) -> list[Stamp] | None:
     """Implement `Driver.write` as a series of requests, stopping at a failed condition."""
     stamps: list[Stamp] = []

@@ -7,7 +7,6 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple, Unpack
 
 from azure.core import MatchConditions
@@ -30,8 +29,7 @@ from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
 from sessionstore.engine.store import EngineStore
 
-# A request is at most 2 MB, and base64 adds a third.
-_KEYS_A_QUERY, _OPS_A_BATCH, _REQUEST_BYTES, _PAGE = 250, 100, 1_400_000, 1000
+_KEYS_A_QUERY, _PAGE = 250, 1000
 _NO_ITEMS_ETAG = '"00000000-0000-0000-0000-000000000000"'
 _INDEXING = {
     "indexingMode": "consistent",
@@ -92,18 +90,7 @@ class CosmosDriver(Driver):
         return [found.get(key) for key in keys]
 
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
-        # Only plain puts share a request: a batch fails whole on deleting an absent item.
-        def batched_in(op: Op) -> str | None:
-            return (
-                op.key.partition if isinstance(op, Put) and not cloud.is_conditional(op) else None
-            )
-
-        requests = (
-            batch
-            for partition, run in groupby(ops, batched_in)
-            for batch in cloud.batches(run, _OPS_A_BATCH if partition else 1, _REQUEST_BYTES)
-        )
-        return cloud.write_in_order(requests, self._send)
+        return cloud.write_in_order(ops, self._send)
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
         _, fresh = self._catch_up(Key(partition, "-"))
@@ -236,8 +223,8 @@ class CosmosDriver(Driver):
         except Refused:
             raise cloud.missing(self._title) from None
 
-    def _send(self, ops: list[Op]) -> list[Stamp] | None:
-        items, op = self._container().items, ops[0]
+    def _send(self, op: Op) -> list[Stamp] | None:
+        items = self._container().items
         pk, run = cloud.NAMESPACE + op.key.partition, self._request(writes=True).run
         try:
             if not isinstance(op, Put):
@@ -248,17 +235,14 @@ class CosmosDriver(Driver):
             elif op.expect is not Expect.ANYTHING:
                 replaced = run(items.replace_item, op.key.name, _item(op), **_unchanged(op.expect))
                 return [replaced["_etag"]]
-            elif len(ops) == 1:
-                run(items.upsert_item, _item(op), no_response=True)
             else:
-                upserts = [("upsert", (_item(op),)) for op in ops if isinstance(op, Put)]
-                run(items.execute_item_batch, upserts, pk)
+                run(items.upsert_item, _item(op), no_response=True)
         except Refused:
             if cloud.is_conditional(op):
                 return None
             if isinstance(op, Put):
                 raise cloud.missing(self._title) from None
-        return [None] * len(ops)
+        return [None]
 
 
 def _unchanged(etag: Stamp) -> dict[str, Any]:

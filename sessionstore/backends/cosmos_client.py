@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from azure.core.exceptions import AzureError, ClientAuthenticationError
-from azure.core.pipeline import PipelineRequest
+from azure.core.pipeline import PipelineRequest, PipelineResponse
 from azure.cosmos import CosmosClient, documents
-from azure.cosmos.exceptions import CosmosBatchOperationError, CosmosHttpResponseError
+from azure.cosmos.exceptions import CosmosHttpResponseError
 
 from sessionstore.backends import cloud
 from sessionstore.contract.errors import (
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 URL_FORM = "cosmos://HOST/DATABASE/CONTAINER"
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
-_NOT_APPLIED = (429, 449)
+_THROTTLED = (429, 449)
 # Substatuses that tell apart the meanings of one status.
 _NO_CONTAINER, _WRITE_REGION_MOVED, _REGION_REMOVED = 1003, 3, 1008
 
@@ -98,7 +98,8 @@ class Request:
             "timeout": timeout,
             "read_timeout": timeout,
             "retry_total": 0,
-            "raw_request_hook": self._count,
+            "raw_request_hook": self._sent,
+            "raw_response_hook": self._answered,
         }
 
     def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
@@ -113,17 +114,23 @@ class Request:
         except ClientAuthenticationError as error:
             failure = FailedPreconditionError(f"no token for Cosmos DB: {type(error).__name__}")
         except AzureError as error:
-            if isinstance(error, CosmosHttpResponseError | CosmosBatchOperationError):
-                failure = self._answer(error)
+            if isinstance(error, CosmosHttpResponseError):
+                failure = self._translate(error)
             else:
                 reason = f"no answer from Cosmos DB: {type(error).__name__}"
                 failure = UnavailableError(reason, self._sends > 0)
         raise failure  # Out here, the SDK's error is not chained: it holds signed headers.
 
-    def _count(self, request: PipelineRequest[Any]) -> None:
-        self._sends += self._writes and request.http_request.method != "GET"
+    def _sent(self, request: PipelineRequest[Any]) -> None:
+        if self._writes and request.http_request.method != "GET":
+            self._sends += 1
 
-    def _answer(self, error: Any) -> SessionStoreError | Refused:
+    def _answered(self, response: PipelineResponse[Any, Any]) -> None:
+        throttled = response.http_response.status_code in _THROTTLED
+        if throttled and self._writes and response.http_request.method != "GET":
+            self._sends -= 1  # That one was certainly not applied.
+
+    def _translate(self, error: Any) -> SessionStoreError | Refused:
         status, substatus = error.status_code or 500, error.sub_status or 0
         summary = f"Cosmos DB answered {status}/{substatus}"
         if status == 404 and substatus == _NO_CONTAINER:
@@ -132,8 +139,8 @@ class Request:
             if self._sends > 1:
                 return UnavailableError("the SDK sent a write to Cosmos DB twice", True)
             return Refused(status, error.headers.get("x-ms-session-token"))
-        if status in _NOT_APPLIED:
-            return UnavailableError(f"{summary}: it is throttling", self._sends > 1)
+        if status in _THROTTLED:
+            return UnavailableError(f"{summary}: it is throttling", self._sends > 0)
         moved = status == 403 and substatus in (_WRITE_REGION_MOVED, _REGION_REMOVED)
         if moved or status in (404, 408, 410) or status >= 500:
             return UnavailableError(summary, self._sends > 0)

@@ -4,12 +4,13 @@ import json
 import random
 import time
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from itertools import groupby
 from typing import Any, Unpack
 
 import botocore.loaders
 import botocore.session
-from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
+from boto3.dynamodb.types import Binary, TypeDeserializer, TypeSerializer
 from botocore import exceptions as aws
 from botocore.client import BaseClient
 from botocore.config import Config
@@ -81,9 +82,7 @@ class DynamoDbDriver(Driver):
             request = {"Keys": [self._address(key) for key in chunk], "ConsistentRead": True}
             for reply in self._drain("batch_get_item", request, "UnprocessedKeys"):
                 for item in map(self._decode, reply["Responses"].get(self._table, [])):
-                    if not {"data", "version"} <= item.keys():
-                        raise CorruptDataError(f"item {item['pk']} {item['sk']} is damaged")
-                    found[_key(item)] = Record(bytes(item["data"]), int(item["version"]))
+                    found[_key(item)] = _record(item)
         return [found.get(key) for key in keys]
 
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
@@ -108,7 +107,7 @@ class DynamoDbDriver(Driver):
     def create_schema(self) -> None:
         deadline = time.monotonic() + _CREATION_TIMEOUT
         while True:
-            found = self._call("describe_table", "ResourceNotFoundException", TableName=self._table)
+            found = self._describe("ResourceNotFoundException")
             if found is None:
                 self._call(
                     "create_table", "ResourceInUseException", TableName=self._table, **_SCHEMA
@@ -118,9 +117,7 @@ class DynamoDbDriver(Driver):
             if time.monotonic() > deadline:
                 raise UnavailableError(f"DynamoDB table {self._table!r} did not become active")
             time.sleep(0.05 if found is None else 1)
-        for part in ("KeySchema", "AttributeDefinitions"):
-            if any(entry not in found["Table"][part] for entry in _SCHEMA[part]):
-                raise self._misshapen()
+        self._check_shape(found)
 
     def describe_schema(self) -> str:
         definition = json.dumps({"TableName": self._table, **_SCHEMA}, indent=2)
@@ -183,10 +180,12 @@ class DynamoDbDriver(Driver):
         pause, deadline = 0.01, time.monotonic() + self._timeout
         while True:
             replies.append(self._call(method, RequestItems={self._table: request}))
-            request = replies[-1].get(leftover, {}).get(self._table)
+            sent, request = request, replies[-1].get(leftover, {}).get(self._table)
             if not request:
                 return replies
-            if time.monotonic() > deadline:
+            if _count(request) < _count(sent):
+                deadline = time.monotonic() + self._timeout
+            elif time.monotonic() > deadline:
                 raise UnavailableError("DynamoDB is throttling", method == "batch_write_item")
             time.sleep(random.uniform(0, pause))
             pause = min(pause * 2, 0.5)
@@ -251,20 +250,36 @@ class DynamoDbDriver(Driver):
             return UnavailableError(f"DynamoDB failed: {code}", writes)
         if code == "ResourceNotFoundException":
             return cloud.missing(f"DynamoDB table {self._table!r}")
-        if code == "ValidationException" and "key" in message.lower():
-            return self._misshapen()
+        if code == "ValidationException" and not error.operation_name.endswith("Table"):
+            self._check_shape(self._describe("AccessDeniedException"))
         detail = f": {message}" if code in ("ValidationException", "AccessDeniedException") else ""
         return FailedPreconditionError(f"DynamoDB refused {error.operation_name} ({code}){detail}")
 
-    def _misshapen(self) -> FailedPreconditionError:
-        return FailedPreconditionError(
-            f"DynamoDB table {self._table!r} has another shape: it needs a string partition key "
-            "`pk` and a string sort key `sk`"
-        )
+    def _describe(self, expected: str) -> Any:
+        return self._call("describe_table", expected, TableName=self._table)
+
+    def _check_shape(self, described: Any) -> None:
+        for part in ("KeySchema", "AttributeDefinitions") if described else ():
+            if any(entry not in described["Table"][part] for entry in _SCHEMA[part]):
+                raise FailedPreconditionError(
+                    f"DynamoDB table {self._table!r} has another shape: it needs a string "
+                    "partition key `pk` and a string sort key `sk`"
+                )
+
+
+def _count(batch: Any) -> int:
+    return len(batch["Keys"] if isinstance(batch, dict) else batch)
 
 
 def _key(item: dict[str, Any]) -> Key:
     return Key(item["pk"].removeprefix(cloud.NAMESPACE), item["sk"])
+
+
+def _record(item: dict[str, Any]) -> Record:
+    data, version = item.get("data"), item.get("version")
+    if not isinstance(data, Binary) or not isinstance(version, Decimal):
+        raise CorruptDataError(f"item {item['pk']} {item['sk']} is damaged")
+    return Record(bytes(data), int(version))
 
 
 class DynamoDbSessionStore(EngineStore):

@@ -85,20 +85,17 @@ class FirestoreDriver(Driver):
         self._start()
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
-        found: dict[str, Record] = {}
+        found: dict[str, Record | None] = {}
         for chunk in cloud.chunks(keys, _KEYS_A_READ):
-            request = types.BatchGetDocumentsRequest(
-                database=self._database, documents=[self._name(key) for key in chunk]
-            )
-            replies = self._call("batch_get_documents", request)
-            if len(replies) < len(chunk):
-                raise UnavailableError("Firestore's answer was cut short")
-            for document in (reply.found for reply in replies if reply.HasField("found")):
-                if "data" not in document.fields:
-                    raise CorruptDataError(f"document {document.name} is damaged")
-                data = document.fields["data"].bytes_value
-                found[document.name] = Record(data, document.update_time.ToNanoseconds())
-        return [found.get(self._name(key)) for key in keys]
+            # Up to 50 MB come in one stream. If time runs out part-way, ask for the rest.
+            while names := [name for name in map(self._name, chunk) if name not in found]:
+                request = types.BatchGetDocumentsRequest(database=self._database, documents=names)
+                for reply in self._call("batch_get_documents", request):
+                    name = reply.missing or reply.found.name
+                    found[name] = None if reply.missing else _record(reply.found)
+                if found.keys().isdisjoint(names):
+                    raise UnavailableError("Firestore's answer was empty")
+        return [found[self._name(key)] for key in keys]
 
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
         return cloud.write_in_order(cloud.batches(ops, _OPS_A_COMMIT, _REQUEST_BYTES), self._commit)
@@ -204,12 +201,17 @@ class FirestoreDriver(Driver):
     def _call(self, method: str, request: Any, conditional: bool = False) -> list[Any]:
         """Make one request, and give its replies as plain protobufs: none if a condition fails."""
         writes = method == "commit"
+        replies: list[Any] = []
         try:
             send = getattr(self._transport(), method)
             answer = send(request, timeout=self._timeout, metadata=self._metadata)
-            return [type(reply).pb(reply) for reply in ([answer] if writes else answer)]
+            for reply in [answer] if writes else answer:
+                replies.append(type(reply).pb(reply))
+            return replies
         except grpc.RpcError as error:
             code, details = error.code(), error.details() or ""
+            if replies and method == "batch_get_documents":
+                return replies
             if conditional and code in _CONDITION_FAILED and not _NO_DATABASE.search(details):
                 return []
             failure: SessionStoreError = UnavailableError(
@@ -225,6 +227,12 @@ class FirestoreDriver(Driver):
         except ValueError:
             failure = FailedPreconditionError("the Firestore client has been closed")
         raise failure  # Out here, the SDK's error is not chained.
+
+
+def _record(document: Any) -> Record:
+    if "data" not in document.fields:
+        raise CorruptDataError(f"document {document.name} is damaged")
+    return Record(document.fields["data"].bytes_value, document.update_time.ToNanoseconds())
 
 
 class FirestoreSessionStore(EngineStore):
