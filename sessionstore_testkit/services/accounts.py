@@ -1,7 +1,6 @@
 """Running a server as another user, for those that refuse to run as root."""
 
 import os
-import pwd
 import stat
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,8 @@ class Account(NamedTuple):
 
 def unprivileged() -> Account | None:
     """Give the account `nobody` if we are root, and None if our own will do."""
+    import pwd  # Not on Windows, where services that have a URL must still work.
+
     if os.geteuid() != 0:
         return None
     try:

@@ -1,11 +1,10 @@
 """How to reach each kind of server, whether it is a local process or a container."""
 
 import base64
-from urllib.parse import quote
 
 PROJECT = "demo-sessionstore"
 REGION = "us-east-1"
-COSMOS_KEY = base64.urlsafe_b64encode(b"sessionstore-test-key").decode()
+COSMOS_KEY = base64.b64encode(b"sessionstore-test-key").decode()
 
 
 def dynamodb_url(address: str) -> str:
@@ -36,5 +35,5 @@ def firestore_environment(address: str) -> dict[str, str | None]:
     return {"FIRESTORE_EMULATOR_HOST": address, "NO_GCE_CHECK": "true"}
 
 
-def cosmos_url(address: str, key: str = COSMOS_KEY) -> str:
-    return f"cosmos://{address}/genkit/genkit-sessions?tls=false&key={quote(key, safe='')}"
+def cosmos_url(address: str) -> str:
+    return f"cosmos://{address}/genkit/genkit-sessions?tls=false&key={COSMOS_KEY}"

@@ -40,7 +40,7 @@ def start(name: str, *, local: bool = False) -> Iterator[Service]:
     variable = f"SESSIONSTORE_TEST_{name.upper().replace('-', '_')}_URL"
     with ExitStack() as stack:
         try:
-            service = stack.enter_context(_LOCAL[name]() if local else _choose(name, variable))
+            service = stack.enter_context(_local(name) if local else _choose(name, variable))
         except (ServiceError, OSError, ImportError) as error:
             cause = " ".join(str(error).split()).rstrip(".")
             remedy = "Mend that" if local else f"Mend that, or set {variable} to a running server"
@@ -55,4 +55,10 @@ def _choose(name: str, variable: str) -> AbstractContextManager[Service]:
     wanted = name in containers.IMAGES and os.environ.get("SESSIONSTORE_TEST_DOCKER") != "0"
     if wanted and containers.docker_answers():
         return containers.run(containers.IMAGES[name])
+    return _local(name)
+
+
+def _local(name: str) -> AbstractContextManager[Service]:
+    if os.name != "posix":
+        raise ServiceError("local processes need Linux or macOS")
     return _LOCAL[name]()

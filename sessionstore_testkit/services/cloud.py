@@ -24,8 +24,8 @@ def dynamodb() -> Iterator[Service]:
         python = install.python_with("moto", "moto[dynamodb]>=5.1,<6", "flask", "flask-cors")
     port = free_port()
     with Workspace() as workspace:
-        command = [python, "-P", launchers.DIRECTORY / "moto_dynamodb.py", str(port)]
-        server = workspace.launch("moto", list(map(str, command)), r"moto \S+(?= is ready)")
+        command: Command = [python, "-P", launchers.DIRECTORY / "moto_dynamodb.py", str(port)]
+        server = workspace.launch("moto", command, r"moto \S+(?= is ready)")
         yield Service(
             addresses.dynamodb_url(f"{HOST}:{port}"),
             f"{server.greeting} standing in for DynamoDB, local process",

@@ -1,18 +1,19 @@
 """Installing servers into the cache, once, whoever else is doing the same."""
 
-import asyncio
 import os
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
 
+from . import launchers
 from .accounts import open_to_all
 from .process import run
 from .service import ServiceError
@@ -74,29 +75,16 @@ def conda(spec: str, *, public: bool = False) -> Path:
     """Install a package from conda-forge, and give the directory of its programs."""
 
     def build(prefix: Path) -> None:
-        # In a thread, because the caller may be running an event loop of its own.
-        pool = ThreadPoolExecutor(1)
-        try:
-            pool.submit(asyncio.run, _install_conda(spec, prefix)).result()
-        except Exception as error:  # py-rattler's errors share no base class.
-            raise ServiceError(f"could not install {spec} from conda-forge: {error}") from error
-        finally:
-            pool.shutdown(wait=False)
+        if not find_spec("rattler"):
+            raise ServiceError(f"installing {spec} needs `pip install py-rattler`")
+        installer = [sys.executable, "-P", str(launchers.DIRECTORY / "conda_install.py")]
+        command = [*installer, spec, str(prefix), str(prefix.parent / "downloads")]
+        result = subprocess.run(command, stdout=subprocess.PIPE, errors="replace")
+        if result.returncode:
+            cause = result.stdout or f"exit status {result.returncode}"
+            raise ServiceError(f"could not install {spec} from conda-forge: {cause}")
 
     return cached(spec, f"{spec} from conda-forge", build, public=public) / "bin"
-
-
-async def _install_conda(spec: str, prefix: Path) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve
-
-    downloads = prefix.parent / "downloads"
-    gateway = Gateway(cache_dir=downloads / "index")
-    records = await solve(
-        ["conda-forge"], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect()
-    )
-    megabytes = sum(record.size or 0 for record in records) / 1e6
-    _report(f"fetching {len(records)} packages ({megabytes:.0f} MB)")
-    await install(records, prefix, cache_dir=downloads / "packages")
 
 
 def python_with(name: str, *requirements: str) -> Path:

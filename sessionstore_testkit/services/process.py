@@ -5,7 +5,6 @@ import os
 import random
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -82,7 +81,7 @@ class Server:
     directory: Path
     log: Path
     user: Account | None
-    stop_signal: signal.Signals
+    stop_signal: str
     greeting: str = ""
     """The text that matched `ready`."""
     _guard: subprocess.Popen[bytes] | None = field(default=None, init=False)
@@ -145,7 +144,7 @@ class Workspace:
         return path
 
     def launch(
-        self, name: str, command: Command, ready: str, stop_signal: signal.Signals = signal.SIGKILL
+        self, name: str, command: Command, ready: str, stop_signal: str = "SIGKILL"
     ) -> Server:
         """Start a server, and wait until its output matches `ready`."""
         log = self.path / f"server-{len(self.servers)}.log"

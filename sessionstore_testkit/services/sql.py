@@ -6,14 +6,13 @@ Their administrators can read files and run programs, so each run has a password
 import os
 import secrets
 import shutil
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from . import install
 from .accounts import unprivileged
-from .process import HOST, Workspace, free_port, run, version_of
+from .process import HOST, Command, Workspace, free_port, run, version_of
 from .service import Service
 
 _USER = "sessionstore"
@@ -75,9 +74,10 @@ def _launch_postgres(workspace: Workspace, password: str) -> tuple[int, str]:
         user=workspace.user,
     )
     port = free_port()
-    command = [programs / "postgres", "-D", data, "-h", HOST, "-p", str(port), "-k", "", "-N300"]
+    settings = [f"--listen_addresses={HOST}", f"--port={port}", "--unix_socket_directories="]
+    command: Command = [programs / "postgres", "-D", data, *settings, "--max_connections=300"]
     # SIGQUIT is its abrupt stop. SIGKILL would strand its workers and its shared memory.
-    workspace.launch("PostgreSQL", list(map(str, command)), "ready to accept conn", signal.SIGQUIT)
+    workspace.launch("PostgreSQL", command, "ready to accept connections", "SIGQUIT")
     return port, f"PostgreSQL {version_of(programs / 'postgres')}"
 
 

@@ -53,11 +53,12 @@ def test_what_another_user_must_run_is_kept_outside_a_private_cache(cache, tmp_p
     assert not install.cache_directory(public=True).is_relative_to(tmp_path)
 
 
-def test_a_failed_download_is_one_line_with_a_remedy(monkeypatch):
-    async def offline(*arguments, **keywords):
-        raise RuntimeError("no route\nto host")
-
-    monkeypatch.setattr("rattler.solve", offline)
+def test_a_failed_download_is_one_line_with_a_remedy(monkeypatch, tmp_path):
+    (tmp_path / "rattler.py").write_text(
+        "def Gateway(cache_dir): raise RuntimeError('no route\\nto host')\n"
+        "VirtualPackage = install = solve = None\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("SESSIONSTORE_TEST_DOCKER", "0")
     monkeypatch.delenv("SESSIONSTORE_TEST_REDIS_URL", raising=False)
     expected = r"^Cannot start redis: .*conda-forge: no route to host\. .*_TEST_REDIS_URL[^\n]*$"

@@ -17,7 +17,7 @@ _GRACE_SECONDS = 10
 
 
 def guard(
-    parent: int, command: list[str], directory: str, stop_signal: int, user: list[int] | None
+    parent: int, command: list[str], directory: str, stop_signal: str, user: list[int] | None
 ) -> int:
     """Give the server's exit status. If the parent has gone, remove the server's directory."""
     # Until there is a server to pass it on to, a request to stop is only noted.
@@ -30,7 +30,7 @@ def guard(
     while not stopping and os.getppid() == parent and server.returncode is None:
         with suppress(subprocess.TimeoutExpired):
             server.wait(_POLL_SECONDS)
-    server.send_signal(stop_signal)
+    server.send_signal(signal.Signals[stop_signal])
     with suppress(subprocess.TimeoutExpired):
         server.wait(_GRACE_SECONDS)
     server.kill()
