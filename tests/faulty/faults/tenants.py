@@ -1,0 +1,100 @@
+"""Tenants that meet."""
+
+from tests.faulty.faults.registry import caught_by
+from tests.faulty.sound import Full, Sqlite
+
+
+@caught_by("tenants")
+class PointersHaveNoPrefix(Full):
+    """Snapshots are kept apart, but session rows are not."""
+
+    def session_key(self, tenant, session_id):
+        return super().session_key("global", session_id)
+
+
+@caught_by("tenants")
+class LaterShardsHaveNoPrefix(Full):
+    """Only a large snapshot's further shards are shared between tenants."""
+
+    def shard_key(self, tenant, snapshot_id, index):
+        return super().shard_key("global" if index else tenant, snapshot_id, index)
+
+
+@caught_by("tenants")
+class PrefixIsJoinedWithAColon(Full):
+    """Prefix "a" with id "b:c" meets prefix "a:b" with id "c"."""
+
+    separator = ":"
+
+    def snapshot_key(self, tenant, snapshot_id):
+        return ("snapshot", f"{tenant}{self.separator}{snapshot_id}")
+
+
+@caught_by("tenants")
+class PrefixIsJoinedWithNothing(PrefixIsJoinedWithAColon):
+    """Prefix "a" with id "bc" meets prefix "ab" with id "c"."""
+
+    separator = ""
+
+
+@caught_by("tenants")
+class PrefixFoldsCase(Sqlite):
+    """Prefixes are compared without case."""
+
+    def tenant(self, context):
+        return super().tenant(context).lower()
+
+
+@caught_by("tenants")
+class PrefixFunctionIsCached(Full):
+    """The first caller's prefix serves for everyone."""
+
+    def tenant(self, context):
+        self.prefix = super().tenant(context)
+        return self.prefix
+
+
+@caught_by("tenants")
+class TenantIsInstanceState(Full):
+    """The tenant is kept on the instance during a save, where another call can change it."""
+
+    def tenant(self, context):
+        self.active = super().tenant(context)
+        return self.active
+
+    def commit(self, tenant, snapshot_id, draft, **conditions):
+        return super().commit(self.active, snapshot_id, draft, **conditions)
+
+
+@caught_by("tenants", "sessions")
+class ListsEveryTenantsSessions(Full):
+    """The catalogue of sessions has no prefix."""
+
+    def catalogue_key(self, tenant):
+        return ("catalogue",)
+
+    def is_listed(self, tenant, session_id):
+        rows = self.table.rows
+        return any(
+            row and key[0] == "session" and key[2] == session_id for key, row in rows.items()
+        )
+
+
+@caught_by("tenants", "delete")
+class DeletesForEveryTenant(Full):
+    """The DELETE has no condition on the prefix."""
+
+    def drop(self, tenant, session):
+        for key in list(self.table.rows):
+            if key[0] == "session" and key[2] == session.id and (found := self.table.load(key)):
+                super().drop(key[1], found)
+
+
+@caught_by("tenants", "watch")
+class WatchersHearOtherTenants(Full):
+    """The channel is named after the snapshot id alone."""
+
+    def notify(self, saved):
+        for watcher in self.watchers_of(saved):
+            if not watcher.closed.is_set():
+                watcher.deliver(saved.model_copy(deep=True))

@@ -1,0 +1,210 @@
+"""Watchers that miss, disorder or outlive their events."""
+
+import threading
+from contextlib import suppress
+
+from sessionstore import SnapshotStatus
+from tests.faulty.faults.registry import caught_by
+from tests.faulty.sound import Full, Sqlite
+from tests.faulty.sound.watching import Polled, Pushed, Subscription
+
+
+@caught_by("watch")
+class NoFirstEvent(Full):
+    """The current snapshot is not sent on subscribing."""
+
+    class subscription(Pushed):
+        def start(self):
+            pass
+
+
+@caught_by("watch")
+class NothingIfAlreadyFinished(Full):
+    """Subscribing to a finished snapshot sends nothing."""
+
+    class subscription(Pushed):
+        def is_news(self, snapshot):
+            return super().is_news(snapshot) and bool(self.seen or not snapshot.status.is_terminal)
+
+
+@caught_by("watch")
+class CannotWatchAhead(Full):
+    """Watching an id that does not exist yet ends at once."""
+
+    class subscription(Pushed):
+        def start(self):
+            self.check()
+            if self.seen is None:
+                self.close()
+
+
+@caught_by("watch")
+class StopsAtAborting(Full):
+    """Anything but pending is taken for the end, so aborted never follows aborting."""
+
+    class subscription(Pushed):
+        def is_news(self, snapshot):
+            return self.seen in (None, SnapshotStatus.PENDING) and super().is_news(snapshot)
+
+
+@caught_by("watch")
+class FailureIsNotAnnounced(Full):
+    """A change to failed notifies nobody."""
+
+    def notify(self, saved):
+        if saved.status != SnapshotStatus.FAILED:
+            super().notify(saved)
+
+
+@caught_by("watch")
+class WatchesUpdatedAt(Sqlite):
+    """The poller looks for a new updated_at, which a status change need not bring."""
+
+    class subscription(Polled):
+        stamp = ()
+
+        def is_news(self, snapshot):
+            before, self.stamp = self.stamp, snapshot.updated_at
+            return before != self.stamp
+
+
+@caught_by("watch", "shared")
+class HearsOnlyItsOwnInstance(Sqlite):
+    """An abort written by another instance is missed."""
+
+    subscription = Pushed
+    notify = Full.notify
+
+
+@caught_by("watch")
+class SecondWatcherReplacesTheFirst(Full):
+    """There is one slot an id."""
+
+    def watchers_of(self, saved):
+        return super().watchers_of(saved)[-1:]
+
+
+@caught_by("watch")
+class CloseEndsEveryWatcher(Full):
+    """Closing one subscription closes all those on the same id."""
+
+    class subscription(Pushed):
+        def close(self):
+            for watcher in self.store.watchers_of(self):
+                Pushed.close(watcher)
+
+
+@caught_by("watch")
+class CloseDoesNothing(Full):
+    """Events go on after close()."""
+
+    class subscription(Pushed):
+        def close(self):
+            pass
+
+
+@caught_by("watch")
+class ExitDoesNotClose(Full):
+    """Leaving the with block does not close the subscription."""
+
+    class subscription(Pushed):
+        def __exit__(self, *exc_info):
+            pass
+
+
+@caught_by("watch")
+class OneMorePollAfterClose(Sqlite):
+    """The poller checks for close() before its sleep, not after it."""
+
+    class subscription(Polled):
+        def poll(self):
+            super().poll()
+            threading.Event().wait(self.store.poll_interval)
+            with suppress(Exception):
+                snapshot = self.store.current(self.tenant, self.snapshot_id)
+                if self.is_news(snapshot):
+                    self.deliver(snapshot)
+
+
+@caught_by("watch")
+class HearsIdsWithTheSameStart(Full):
+    """The channel is a pattern, so watching "a" also hears "ab"."""
+
+    def notify(self, saved):
+        super().notify(saved)
+        for watcher in self.watchers:
+            longer = saved.snapshot_id != watcher.snapshot_id and not watcher.closed.is_set()
+            if longer and saved.snapshot_id.startswith(watcher.snapshot_id):
+                watcher.deliver(saved.model_copy(deep=True))
+
+
+@caught_by("watch")
+class CallbackErrorReachesTheWriter(Full):
+    """A callback's exception comes out of save_snapshot."""
+
+    class subscription(Pushed):
+        started = False
+
+        def start(self):
+            self.check()
+            self.started = True
+
+        def deliver(self, snapshot):
+            (self.callback if self.started else super().deliver)(snapshot)
+
+
+@caught_by("watch")
+class CallbackErrorSkipsTheRest(CallbackErrorReachesTheWriter):
+    """One try block surrounds all the callbacks."""
+
+    def notify(self, saved):
+        with suppress(Exception):
+            super().notify(saved)
+
+
+@caught_by("watch")
+class FirstEventComesLate(Full):
+    """The current snapshot is sent from a timer, and can arrive after a later status."""
+
+    class subscription(Pushed):
+        def start(self):
+            if first := self.store.current(self.tenant, self.snapshot_id):
+                self.seen = first.status
+                threading.Timer(0.02, self.send_first, [first]).start()
+
+        def send_first(self, first):
+            with self.lock:
+                if not self.closed.is_set():
+                    self.deliver(first)
+
+
+@caught_by("watch")
+class ReadsThenSubscribes(Full):
+    """A change between the first event and the start of listening is missed."""
+
+    def on_snapshot_state_change(self, snapshot_id, callback, *, context=None):
+        watcher = Subscription(self, self.tenant(context), snapshot_id, callback)
+        watcher.start()
+        threading.Event().wait(0.002)
+        self.watchers = [*self.watchers, watcher]
+        return watcher
+
+
+@caught_by("watch")
+class EventsHaveNoState(Full):
+    """The callback gets the metadata only."""
+
+    class subscription(Pushed):
+        def deliver(self, snapshot):
+            super().deliver(snapshot.model_copy(update={"state": None}))
+
+
+@caught_by("watch", "atomicity")
+class AnnouncesBeforeTheCommit(Full):
+    """Watchers hear of a status that the store then refuses."""
+
+    def commit(self, tenant, snapshot_id, draft, **conditions):
+        for watcher in self.watchers_of(draft):
+            if not watcher.closed.is_set() and draft.status and watcher.seen:
+                watcher.deliver(draft.model_copy(deep=True))
+        return super().commit(tenant, snapshot_id, draft, **conditions)

@@ -1,0 +1,42 @@
+"""Stores that keep the contract, written from its text alone. The kit must pass them all."""
+
+from tests.faulty.sound.asynchronous import AsyncLocking, AsyncOptimistic, AsyncThreaded
+from tests.faulty.sound.full import Files, Full, Sqlite
+from tests.faulty.sound.minimal import Minimal
+from tests.faulty.sound.variants import (
+    Chatty,
+    Fussy,
+    Hoarding,
+    Impatient,
+    NewestLeaf,
+    Normalising,
+    Optimistic,
+    Rehearsing,
+    Slow,
+)
+
+EVERY_CAPABILITY = {
+    *("shared", "watch", "tenants", "pruning", "single_branch", "shard_size"),
+    *("ttl", "conditional", "history", "sessions", "delete"),
+}
+UNSHARED = EVERY_CAPABILITY - {"shared"}
+
+SOUND = {
+    Minimal: set(),
+    Full: UNSHARED,
+    Sqlite: EVERY_CAPABILITY,
+    Files: {"shared"},
+    Optimistic: set(),
+    Impatient: EVERY_CAPABILITY,
+    Rehearsing: set(),
+    Slow: set(),
+    Fussy: UNSHARED,
+    Normalising: UNSHARED,
+    NewestLeaf: set(),
+    Chatty: {"shared", "watch"},
+    Hoarding: UNSHARED,
+    AsyncLocking: set(),
+    AsyncOptimistic: set(),
+    AsyncThreaded: EVERY_CAPABILITY,
+}
+"""Each store, with the capabilities that the kit should find in it."""
