@@ -77,6 +77,10 @@ class StoreResult(BaseModel):
     rules: list[RuleResult] = []
     advisories: list[str] = []
 
+    def having(self, *outcomes: Outcome) -> list[RuleResult]:
+        """The rules that ended in any of these ways."""
+        return [rule for rule in self.rules if rule.outcome in outcomes]
+
     def groups(self) -> dict[str, Outcome]:
         """Each group's outcome, in the order of the rules."""
         names = dict.fromkeys(rule.group for rule in self.rules)
@@ -100,9 +104,7 @@ class Certificate(BaseModel):
     @property
     def partial(self) -> bool:
         """Whether anything was left out."""
-        return bool(self.partial_reason) or any(
-            rule.outcome is Outcome.NOT_RUN for store in self.stores for rule in store.rules
-        )
+        return bool(self.partial_reason) or any(s.having(Outcome.NOT_RUN) for s in self.stores)
 
     def verdict(self, store: StoreResult) -> Verdict:
         """A failure stands even in a partial run; only a whole run certifies."""
