@@ -1,0 +1,40 @@
+"""Where the file and SQLite stores keep their data: a path, or a URL that holds one."""
+
+import os
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+
+_FORMS = {
+    "file": "file:///absolute/folder",
+    "sqlite": "sqlite:///relative.db or sqlite:////absolute.db",
+}
+
+
+def local_path(location: str | os.PathLike[str], scheme: str) -> Path:
+    """Make a path or URL absolute, so that a later change of directory does not move the store."""
+    text = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
+    if text.lower().partition("://")[0].partition("+")[0] == scheme and "://" in text:
+        url = urlsplit(text)
+        if url.netloc not in ("", "localhost") or url.query or url.fragment:
+            raise InvalidArgumentError(
+                f"a {scheme} URL has no host or parameters: write {_FORMS[scheme]}, "
+                "with ? and # in the path percent-encoded"
+            )
+        text = unquote(url.path)
+        if scheme == "sqlite" or (os.name == "nt" and text[2:3] == ":"):
+            text = text[1:]
+    if text == ":memory:":
+        raise InvalidArgumentError("for a store in memory, use InMemorySessionStore or memory://")
+    if not text or "\0" in text:
+        raise InvalidArgumentError(f"the {scheme} store needs a path, or {_FORMS[scheme]}")
+    return Path(text).expanduser().absolute()
+
+
+def missing(what: str, path: Path) -> FailedPreconditionError:
+    """The error for a store that is not there and may not be created."""
+    return FailedPreconditionError(
+        f"there is no {what} {str(path)!r}: check the path, or create the store with "
+        "create_if_not_exists=True or `sessionstore init`"
+    )

@@ -1,0 +1,176 @@
+"""A store in one SQLite file."""
+
+import os
+import re
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar, Unpack
+
+from sessionstore.backends.paths import local_path, missing
+from sessionstore.backends.sqlite_file import SqliteFile
+from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+from sessionstore.core.options import StoreOptions
+from sessionstore.engine.driver import Delete, Driver, Expect, Key, Op, Record, Stamp
+from sessionstore.engine.link import batches
+from sessionstore.engine.signals import Emit, Signals
+from sessionstore.engine.store import EngineStore
+
+T = TypeVar("T")
+
+_COLUMNS = ["pk", "id", "version", "data"]
+_PAGE = 500
+_POLL = 0.02
+_PAST_ANY_KEY = "~"
+
+
+class SqliteSessionStore(EngineStore):
+    """Keeps sessions in a SQLite file, which several processes on one machine can share."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        table_name: str = "genkit_sessions",
+        **options: Unpack[StoreOptions],
+    ) -> None:
+        may_create = options.get("create_if_not_exists") is not False
+        super().__init__(
+            SqliteDriver(local_path(path, "sqlite"), table_name, may_create), **options
+        )
+
+
+class SqliteDriver(Driver):
+    """One table, in write-ahead-log mode, with every commit synced."""
+
+    atomic = True
+
+    def __init__(self, path: Path, table_name: str, may_create: bool) -> None:
+        if not isinstance(table_name, str) or not re.fullmatch(r"[^\0\ud800-\udfff]+", table_name):
+            raise InvalidArgumentError("table_name must be a non-empty string without NUL")
+        self._path = path
+        self._name = table_name
+        self._table = '"' + table_name.replace('"', '""') + '"'
+        self._may_create = may_create
+        self._file = SqliteFile(path, self._prepare)
+        self._signals = Signals(self._listen)
+
+    def describe_schema(self) -> str:
+        return (
+            f"CREATE TABLE IF NOT EXISTS {self._table} (\n"
+            "    pk TEXT NOT NULL,\n"
+            "    id TEXT NOT NULL,\n"
+            "    version INTEGER NOT NULL,\n"
+            "    data BLOB NOT NULL,\n"
+            "    PRIMARY KEY (pk, id)\n"
+            ");"
+        )
+
+    def _prepare(self, connection: sqlite3.Connection, create: bool) -> bool:
+        columns = [row[1] for row in connection.execute(f"PRAGMA table_info({self._table})")]
+        if columns and columns != _COLUMNS:
+            raise FailedPreconditionError(
+                f"table {self._name!r} has another shape than sessionstore's "
+                f"({', '.join(_COLUMNS)}): choose another table_name"
+            )
+        if not columns and not create:
+            return False
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA journal_mode = WAL")
+        if not columns:
+            connection.execute(self.describe_schema())
+        return True
+
+    def create_schema(self) -> None:
+        self._file.run(lambda connection: None, create=True)
+
+    def _run(self, work: Callable[[sqlite3.Connection], T], writing: bool = False) -> T | None:
+        result = self._file.run(work, create=writing and self._may_create)
+        if result is None and not self._may_create:
+            raise missing(f"SQLite table {self._name!r} in", self._path)
+        return result
+
+    def read(self, keys: Sequence[Key]) -> list[Record | None]:
+        def work(connection: sqlite3.Connection) -> dict[tuple[str, str], Record]:
+            found = {}
+            for partition, group in groupby(keys, lambda key: key.partition):
+                for names in batches((key.name for key in group), _PAGE):
+                    query = (
+                        f"SELECT id, CAST(data AS BLOB), version FROM {self._table} "
+                        f"WHERE pk = ? AND id IN (?{',?' * (len(names) - 1)})"
+                    )
+                    for name, data, version in connection.execute(query, (partition, *names)):
+                        found[partition, name] = Record(data, version)
+            return found
+
+        return list(map((self._run(work) or {}).get, keys))
+
+    def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
+        def work(connection: sqlite3.Connection) -> bool:
+            connection.execute("BEGIN IMMEDIATE")
+            try:
+                if all(self._apply(connection, op) for op in ops):
+                    connection.commit()
+                    return True
+                return False
+            finally:
+                connection.rollback()
+
+        return [getattr(op, "version", None) for op in ops] if self._run(work, True) else None
+
+    def _apply(self, connection: sqlite3.Connection, op: Op) -> bool:
+        table, where = self._table, "WHERE pk = ? AND id = ?"
+        values: tuple[object, ...]
+        if isinstance(op, Delete):
+            query, values = f"DELETE FROM {table} {where}", op.key
+        elif isinstance(op.expect, Expect):
+            otherwise = "IGNORE" if op.expect is Expect.ABSENT else "REPLACE"
+            query = f"INSERT OR {otherwise} INTO {table} VALUES (?, ?, ?, ?)"
+            values = (*op.key, op.version, op.data)
+        else:
+            query = f"UPDATE {table} SET version = ?, data = ? {where}"
+            values = (op.version, op.data, *op.key)
+        if not isinstance(op.expect, Expect):
+            query, values = query + " AND version = ?", (*values, op.expect)
+        return connection.execute(query, values).rowcount == 1 or op.expect is Expect.ANYTHING
+
+    def scan(self, partition: str, start: str = "") -> Iterator[Key]:
+        return self._between(Key(partition, start), Key(partition, start + _PAST_ANY_KEY))
+
+    def survey(self, start: str) -> Iterator[Key]:
+        return self._between(Key(start, ""), Key(start + _PAST_ANY_KEY, ""))
+
+    def _between(self, first: Key, end: Key) -> Iterator[Key]:
+        query = (
+            f"SELECT pk, id FROM {self._table} WHERE (pk, id) >= (?, ?) AND (pk, id) < (?, ?) "
+            f"ORDER BY pk, id LIMIT {_PAGE + 1}"
+        )
+
+        def page(connection: sqlite3.Connection) -> list[Key]:
+            return list(map(Key._make, connection.execute(query, (*first, *end))))
+
+        while keys := self._run(page):
+            yield from keys[:_PAGE]
+            if len(keys) <= _PAGE:
+                return
+            first = keys[_PAGE]
+
+    def subscribe(self, key: Key, wake: Callable[[], None]) -> Callable[[], None]:
+        return self._signals.subscribe(key, wake)
+
+    def _listen(self, emit: Emit, stop: threading.Event) -> None:
+        """Poll the counter that SQLite moves whenever another connection commits."""
+        seen = None
+        while not stop.wait(_POLL):
+            now = self._run(lambda c: (id(c), c.execute("PRAGMA data_version").fetchone()))
+            if now != seen:
+                seen = now
+                emit(None)
+
+    def after_fork(self) -> None:
+        self._signals.after_fork()
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,157 @@
+"""`store.aio`: the same methods as coroutines, run on the store's own threads."""
+
+import asyncio
+import contextlib
+import contextvars
+import functools
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
+from itertools import islice
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from sessionstore.contract.errors import SessionStoreError
+from sessionstore.contract.models import Context, SessionSnapshot
+from sessionstore.core.store import BaseStore
+from sessionstore.core.watch import Callback, Watch
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_BATCH = 256
+_tasks: set["asyncio.Future[object]"] = set()  # The loop holds its tasks only weakly.
+
+
+def _awaited(
+    method: Callable[Concatenate[BaseStore, P], T],
+) -> Callable[Concatenate["AsyncStore", P], Coroutine[Any, Any, T]]:
+    name = method.__name__
+
+    async def twin(self: "AsyncStore", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        result: T = await self.run(getattr(self.sync, name), *args, **kwargs)
+        return result
+
+    functools.update_wrapper(twin, method)
+    return twin
+
+
+def _iterated(
+    method: Callable[Concatenate[BaseStore, P], Iterator[T]],
+) -> Callable[Concatenate["AsyncStore", P], AsyncIterator[T]]:
+    name = method.__name__
+
+    async def twin(self: "AsyncStore", /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
+        items = await self.run(getattr(self.sync, name), *args, **kwargs)
+        while batch := await self.run(lambda: list(islice(items, _BATCH))):
+            for item in batch:
+                yield item
+
+    functools.update_wrapper(twin, method)
+    return twin
+
+
+class AsyncStore:
+    """A reference store's async twin. It belongs to no event loop.
+
+    Cancelling a call that has started does not stop it: the write lands whole or not at all.
+    """
+
+    def __init__(self, store: BaseStore) -> None:
+        self.sync = store
+
+    def __repr__(self) -> str:
+        return f"<{type(self.sync).__name__}.aio>"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Close the store."""
+        await asyncio.to_thread(self.sync.close)
+
+    async def run(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run synchronous code on the store's threads, with the caller's context variables."""
+        runtime = self.sync._runtime
+        runtime.require_open()
+        call = functools.partial(contextvars.copy_context().run, fn, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(runtime.executor, call)
+
+    def for_tenant(self, prefix: str) -> "AsyncStore":
+        """Give a view with another prefix, on the same connections."""
+        return self.sync.for_tenant(prefix).aio
+
+    get_snapshot = _awaited(BaseStore.get_snapshot)
+    get_info = _awaited(BaseStore.get_info)
+    get_messages = _awaited(BaseStore.get_messages)
+    save_snapshot = _awaited(BaseStore.save_snapshot)
+    append = _awaited(BaseStore.append)
+    update_session = _awaited(BaseStore.update_session)
+    update_info = _awaited(BaseStore.update_info)
+    fork = _awaited(BaseStore.fork)
+    heartbeat = _awaited(BaseStore.heartbeat)
+    abort = _awaited(BaseStore.abort)
+    delete_session = _awaited(BaseStore.delete_session)
+    prune = _awaited(BaseStore.prune)
+    sweep = _awaited(BaseStore.sweep)
+    create_schema = _awaited(BaseStore.create_schema)
+    list_snapshots = _iterated(BaseStore.list_snapshots)
+    list_sessions = _iterated(BaseStore.list_sessions)
+    list_tenants = _iterated(BaseStore.list_tenants)
+    check = _iterated(BaseStore.check)
+
+    async def on_snapshot_state_change(
+        self,
+        snapshot_id: str,
+        callback: Callback,
+        *,
+        on_error: Callable[[SessionStoreError], object] | None = None,
+        context: Context | None = None,
+    ) -> Watch:
+        """Subscribe. The callbacks, which may be `async def`, run on this event loop."""
+        loop = asyncio.get_running_loop()
+        watcher = self.sync._runtime.watcher
+
+        def call(receiver: Callable[[Any], object], event: object) -> None:
+            if not watch.closed and inspect.isawaitable(result := receiver(event)):
+                task = asyncio.ensure_future(result, loop=loop)
+                _tasks.add(task)
+                task.add_done_callback(_tasks.discard)
+
+        def relay(receiver: Callable[[Any], object]) -> Callable[[object], object]:
+            return lambda event: (
+                loop.call_soon_threadsafe(call, receiver, event)
+                if loop.is_running()
+                else call(receiver, event)
+            )
+
+        # Made here, not on the executor, so that a cancelled call can close it.
+        watch = self.sync._new_watch(
+            snapshot_id, relay(callback), on_error and relay(on_error), context
+        )
+        try:
+            return await self.run(watcher.add, watch)
+        except BaseException:
+            watch.close()
+            raise
+
+    async def watch(
+        self, snapshot_id: str, *, context: Context | None = None
+    ) -> AsyncGenerator[SessionSnapshot[Any], None]:
+        """Yield the snapshot now, or once it exists, and at each new status up to a terminal one.
+
+        Raises `FailedPreconditionError` if the snapshot disappears first.
+        """
+        events: asyncio.Queue[SessionSnapshot[Any] | SessionStoreError] = asyncio.Queue()
+        watch = await self.on_snapshot_state_change(
+            snapshot_id, events.put_nowait, on_error=events.put_nowait, context=context
+        )
+        with contextlib.closing(watch):
+            finished = False
+            while not finished:
+                event = await events.get()
+                if isinstance(event, SessionStoreError):
+                    raise event
+                finished = event.status is not None and event.status.is_terminal
+                yield event

@@ -1,0 +1,107 @@
+"""`save_snapshot`: find out whether it creates or rewrites, run the mutator, and commit."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import uuid4
+
+from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+from sessionstore.contract.models import SessionSnapshot, SessionState, SnapshotInfo
+from sessionstore.contract.protocols import Mutator
+from sessionstore.contract.values import check_id, shown
+from sessionstore.core import edits
+from sessionstore.core.runtime import Runtime
+from sessionstore.core.shapes import checked_info, join
+from sessionstore.core.storage import UNSET, Session, Unset
+
+
+def mint_id() -> str:
+    """Make a snapshot id."""
+    return str(uuid4())
+
+
+def save_new(
+    runtime: Runtime, tenant: str, mutator: Mutator, if_latest: str | Unset | None
+) -> SessionSnapshot[Any] | None:
+    """Save without an id, which only ever creates."""
+    runtime.require_open()
+    if (proposed := mutator(None)) is None:
+        return None
+    info, state = runtime.states.split(proposed)
+    own_id = info.snapshot_id
+    info.snapshot_id = check_id(own_id, "snapshot_id") if own_id else mint_id()
+
+    def attempt(contended: bool) -> SessionSnapshot[Any]:
+        if own_id and contended and runtime.storage.locate(tenant, own_id):
+            raise FailedPreconditionError(
+                f"snapshot {shown(own_id)} already exists; to rewrite it, pass its id to "
+                "save_snapshot"
+            )
+        return _create(runtime, tenant, info, state, if_latest, contended)
+
+    return runtime.retry(attempt)
+
+
+def save_named(
+    runtime: Runtime, tenant: str, snapshot_id: str, mutator: Mutator, if_latest: str | Unset | None
+) -> SessionSnapshot[Any] | None:
+    """Save under an id, which creates or rewrites."""
+
+    def rewrite(session: Session[Any], node: Any) -> SessionSnapshot[Any] | None:
+        if (proposed := mutator(runtime.snapshot(session, node))) is None:
+            return None
+        edits.require_latest(session, if_latest)
+        info, state = runtime.states.split(proposed)
+        edits.rewrite(session, runtime.settings, node, info, state)
+        return join(info, runtime.states.load(state))
+
+    def attempt(contended: bool) -> SessionSnapshot[Any] | None:
+        if found := runtime.storage.locate(tenant, snapshot_id, not contended):
+            return runtime.apply(found[0], lambda session: rewrite(session, found[1]), contended)
+        if (proposed := mutator(None)) is None:
+            return None
+        info, state = runtime.states.split(proposed)
+        info.snapshot_id = snapshot_id
+        return _create(runtime, tenant, info, state, if_latest, contended)
+
+    return runtime.retry(attempt)
+
+
+def _create(
+    runtime: Runtime,
+    tenant: str,
+    info: SnapshotInfo,
+    state: SessionState[Any] | None,
+    if_latest: str | Unset | None,
+    contended: bool,
+) -> SessionSnapshot[Any]:
+    if not info.session_id:
+        raise InvalidArgumentError("a new snapshot needs a session_id, on itself or on its state")
+    stored = runtime.apply(
+        runtime.storage.open(tenant, check_id(info.session_id, "session_id"), not contended),
+        lambda session: edits.create(session, runtime.settings, info, state, if_latest),
+        contended,
+    )
+    return join(stored, runtime.states.load(state))
+
+
+def save_info(
+    runtime: Runtime,
+    tenant: str,
+    snapshot_id: str,
+    fn: Callable[[SnapshotInfo], SnapshotInfo | None],
+) -> SnapshotInfo | None:
+    """Rewrite only the metadata, and give it as it then stands."""
+
+    def rewrite(session: Session[Any], node: Any) -> SnapshotInfo:
+        if (proposed := fn(session.info(node))) is None:
+            return session.info(node)
+        info = checked_info(proposed)
+        edits.rewrite(session, runtime.settings, node, info, UNSET)
+        return info
+
+    def attempt(contended: bool) -> SnapshotInfo | None:
+        if found := runtime.storage.locate(tenant, snapshot_id, not contended):
+            return runtime.apply(found[0], lambda session: rewrite(session, found[1]), contended)
+        return None
+
+    return runtime.retry(attempt)

@@ -1,0 +1,44 @@
+"""A byte-bounded cache, which drops what was used least recently."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+_ENTRY_OVERHEAD = 400
+
+
+class Cache:
+    """Holds values whose weights, in bytes of memory, add up to at most `capacity`."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._weight = 0
+
+    def get(self, key: Hashable) -> Any:
+        """Give a value, or None."""
+        return self.get_many((key,))[0]
+
+    def get_many(self, keys: Iterable[Hashable]) -> list[Any]:
+        """Give each key's value, or None."""
+        entries, values = self._entries, []
+        with self._lock:
+            for key in keys:
+                if entry := entries.get(key):
+                    entries.move_to_end(key)
+                values.append(entry and entry[0])
+        return values
+
+    def put(self, key: Hashable, value: object, weight: int) -> None:
+        """Keep a value, unless it would push out most of the others."""
+        weight += _ENTRY_OVERHEAD
+        with self._lock:
+            if old := self._entries.pop(key, None):
+                self._weight -= old[1]
+            if weight <= self.capacity // 2:
+                self._entries[key] = (value, weight)
+                self._weight += weight
+                while self._weight > self.capacity:
+                    self._weight -= self._entries.popitem(last=False)[1][1]

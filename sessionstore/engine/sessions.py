@@ -1,0 +1,249 @@
+"""Opening, committing and deleting sessions."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from sessionstore.contract.errors import CorruptDataError, SessionStoreError
+from sessionstore.contract.values import shown
+from sessionstore.core.options import Settings
+from sessionstore.core.retry import RetryError
+from sessionstore.engine import claims, keys
+from sessionstore.engine.cache import Cache
+from sessionstore.engine.claims import Claim
+from sessionstore.engine.driver import Delete, Expect, Key, Put, Record, Stamp
+from sessionstore.engine.link import Link
+from sessionstore.engine.objects import shard_keys
+from sessionstore.engine.records import Entry, Root
+from sessionstore.engine.roots import Roots, Stored
+from sessionstore.engine.session import EngineSession
+
+_log = logging.getLogger("sessionstore")
+_MOST_LITTER = 16
+_HINT_WEIGHT = 300
+
+
+@contextmanager
+def best_effort() -> Iterator[None]:
+    """Tidy up after an outcome is settled. A failure must not change it: `sweep` does the rest."""
+    try:
+        yield
+    except (SessionStoreError, RetryError) as error:
+        _log.info("tidying is left to sweep(): %s", error)
+
+
+def _has_expired(root: Root) -> bool:
+    return root.expires is not None and root.expires <= time.time()
+
+
+class Sessions:
+    """The commit protocol. docs/format.md explains why it is safe."""
+
+    def __init__(self, link: Link, cache: Cache, settings: Settings) -> None:
+        self.link = link
+        self.cache = cache
+        self.settings = settings
+        self.roots = Roots(link, cache, settings.shard_size or link.driver.shard_size)
+
+    # Opening
+
+    def view(self, stored: Stored, scope: str = "", session_id: str = "") -> EngineSession:
+        """Wrap a root. A tombstone does not know its own names."""
+        return EngineSession(
+            stored.root.scope or scope,
+            stored.root.session_id or session_id,
+            stored,
+            self.roots.objects(stored),
+            self.settings.max_snapshot_size,
+        )
+
+    def _guessed(self, stored: Stored | None) -> EngineSession | None:
+        if stored is None or stored.root.latest is None or _has_expired(stored.root):
+            return None
+        session = self.view(stored)
+        session.fresh = False
+        return session
+
+    def open(self, tenant: str, session_id: str, guess: bool = False) -> EngineSession:
+        scope = keys.scope_of(tenant)
+        partition = keys.session_partition(scope, session_id)
+        known = self.roots.guess(partition)
+        if guess and (session := self._guessed(known)):
+            return session
+        stored = self.roots.read(partition) if known and known.exists else None
+        if stored is None or not stored.exists:
+            wanted = [Key(partition, keys.ROOT), keys.catalogue_key(scope, session_id)]
+            record, listed = self.link.read(wanted)
+            stored = self.roots.parse(partition, record)
+            if listed and not stored.exists:  # It was created between the two reads, or is lost.
+                stored = self.pointed_at(partition, f"session {shown(session_id)}")
+        session = self.view(self.alive(stored), scope, session_id)
+        session.tenant = tenant
+        return session
+
+    def pointed_at(self, partition: str, what: str) -> Stored:
+        """Read the root that a claim points at. Roots are never removed, so it must exist."""
+        stored = self.roots.read(partition)
+        if not stored.exists:
+            raise CorruptDataError(f"record {partition}/root, of {what}, is missing")
+        return stored
+
+    def alive(self, stored: Stored) -> Stored:
+        """Give the root, after replacing it with a tombstone if it has expired."""
+        while _has_expired(stored.root):
+            try:
+                self._bury(stored, stored.root.scope, stored.root.session_id)
+            except RetryError as retry:
+                if retry.outage is not None:
+                    raise
+            stored = self.roots.read(stored.partition)
+        return stored
+
+    def locate(
+        self, tenant: str, snapshot_id: str, guess: bool = False
+    ) -> tuple[EngineSession, Entry] | None:
+        key = keys.locator_key(keys.scope_of(tenant), snapshot_id)
+        if hint := self.cache.get(key):
+            partition, born = hint
+            session = self._guessed(self.roots.guess(partition)) if guess else None
+            session = session or self.view(self.alive(self.roots.read(partition)))
+            if (entry := session.index.born_at(born)) and entry.id == snapshot_id:
+                return session, entry
+        [record] = self.link.read([key])
+        if record is None:
+            return None
+        claim = claims.parse(key, record)
+        stored = self.pointed_at(claim.partition, f"the session of snapshot {shown(snapshot_id)}")
+        session = self.view(self.alive(stored))
+        if (entry := session.index.born_at(claim.version + 1)) and entry.id == snapshot_id:
+            self.cache.put(key, (claim.partition, entry.born), _HINT_WEIGHT)
+            return session, entry
+        return None
+
+    def confirm(self, session: EngineSession) -> None:
+        if not session.fresh and self._has_moved(session.stored):
+            raise RetryError
+
+    def _has_moved(self, stored: Stored) -> bool:
+        return self.roots.read(stored.partition).data != stored.data
+
+    # Committing
+
+    def commit(self, session: EngineSession, contended: bool) -> None:
+        base, objects, ttl = session.stored, session.objects, self.settings.ttl
+        expires = base.root.expires
+        if session.written and ttl is not None:
+            expires = time.time() + ttl
+        elif session.created:  # A store without a TTL takes the session over.
+            expires = None
+        root = session.next_root(expires)
+        litter = root.litter if session.scrub or len(root.litter) >= _MOST_LITTER else ()
+        staked = self._claims(session, contended)
+        if not base.exists and not self.link.driver.atomic:
+            base = self.roots.found(base)  # Or a crash could leave what looks like a lost root.
+        try:
+            self.roots.swap(
+                base, root._replace(litter=()) if litter else root, objects, staked, session.notify
+            )
+        except RetryError:
+            with best_effort():
+                self._withdraw(base, objects.puts(), staked)
+            raise
+        if session.created:
+            self.cache.put(staked[0].key, (base.partition, session.created.born), _HINT_WEIGHT)
+        if litter or objects.dropped:
+            with best_effort():
+                self.link.remove(map(Delete, shard_keys(base.partition, objects.dropped)))
+                self._release_locators(base.partition, litter)
+
+    def _claims(self, session: EngineSession, contended: bool) -> list[Put]:
+        """The locator of a new snapshot, and the catalogue entry of a new session."""
+        if session.created is None:
+            return []
+        base = session.stored
+        wanted: dict[Key, tuple[str, ...]] = {
+            keys.locator_key(session.scope, session.created.id): ()
+        }
+        if base.root.latest is None:
+            wanted[keys.catalogue_key(session.scope, session.id)] = (session.tenant, session.id)
+        # At first, assume that they are free: the write checks it.
+        records = self.link.read(list(wanted)) if contended else [None] * len(wanted)
+        return [
+            claims.stake(
+                key, self._vacate(base, key, record), base.partition, base.root.version, *names
+            )
+            for (key, names), record in zip(wanted.items(), records, strict=True)
+        ]
+
+    def _vacate(self, base: Stored, key: Key, record: Record | None) -> Expect | Stamp:
+        """Make sure that nobody needs what is at `key`, and give the condition to replace it."""
+        if record is None:
+            return Expect.ABSENT
+        claim = claims.parse(key, record)
+        if claim.partition != base.partition:
+            needed = self.holds(claim, self.roots.read(claim.partition))
+        elif claim.version > base.root.version:
+            needed = self._has_moved(base)  # If not, the claim outlived a restored backup.
+        else:
+            needed = self._agrees(base, claim)  # The swap that follows is its own fence.
+        if needed:
+            raise RetryError
+        return record.stamp
+
+    def holds(self, claim: Claim, stored: Stored) -> bool:
+        """Whether a claim is true of a root read after it. If not, fence: it never will be."""
+        stored = self.alive(stored)
+        if stored.root.version <= claim.version:
+            stored = self.roots.fence(stored, claim.version)
+        return self._agrees(stored, claim)
+
+    def _agrees(self, stored: Stored, claim: Claim) -> bool:
+        if claim.names or stored.root.latest is None:
+            return stored.root.latest is not None
+        entry = self.view(stored).index.born_at(claim.version + 1)
+        return entry is not None and keys.locator_key(stored.root.scope, entry.id) == claim.key
+
+    def _withdraw(self, base: Stored, objects: Sequence[Put], staked: Sequence[Put]) -> None:
+        """Take back what a failed commit wrote. Its claims stay for the next attempt."""
+        self.link.remove(Delete(each.key) for each in objects)
+        if base.exists and (now := self.roots.guess(base.partition)) and not now.exists:
+            # The database was emptied under a guess, and a claim must not outlive its root.
+            records = self.link.read([each.key for each in staked])
+            self.link.remove(
+                Delete(each.key, record.stamp)
+                for each, record in zip(staked, records, strict=True)
+                if record and record.data == each.data
+            )
+
+    # Deleting
+
+    def delete(self, tenant: str, session_id: str, opened: EngineSession | None) -> None:
+        scope = keys.scope_of(tenant)
+        try:
+            stored = (opened or self.open(tenant, session_id)).stored
+            if stored.root.latest is None:
+                return
+        except CorruptDataError:
+            stored = self.roots.salvage(keys.session_partition(scope, session_id))
+        self._bury(stored, scope, session_id)
+
+    def _bury(self, stored: Stored, scope: str, session_id: str) -> None:
+        """Swap in a tombstone, then remove what the session had."""
+        self.roots.swap(stored, Root(), notify=True)
+        partition, version = stored.partition, stored.root.version + 1
+        with best_effort():
+            session = self.view(stored)
+            locators = session.locators(session.nodes())
+            self._release_locators(partition, stored.root.litter + locators)
+        with best_effort():
+            self.link.remove(
+                Delete(key)
+                for key in self.link.scan(partition, "o")
+                if keys.object_version(key) <= version
+            )
+            claims.release(self.link, partition, [(keys.catalogue_key(scope, session_id), version)])
+
+    def _release_locators(self, partition: str, gone: Iterable[tuple[bytes, int]]) -> None:
+        located = ((keys.locator_beside(partition, digest), born) for digest, born in gone)
+        claims.release(self.link, partition, located)
