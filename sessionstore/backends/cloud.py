@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from sessionstore.contract.errors import (
     FailedPreconditionError,
@@ -30,12 +30,8 @@ class Url(NamedTuple):
     @classmethod
     def parse(cls, url: str, form: str, params: Collection[str]) -> "Url":
         """Split a URL shaped like `form`. Errors repeat none of it, since it may hold a key."""
-        try:
-            parts, model = urlsplit(url.strip(), allow_fragments=False), urlsplit(form)
-            _ = parts.port  # Raises if it is not a number.
-        except ValueError:
-            parts = model = None
-        if not parts or not model or parts.scheme != model.scheme or "@" in parts.netloc:
+        parts, model = _split(url), urlsplit(form)
+        if not parts or parts.scheme != model.scheme or "@" in parts.netloc:
             raise InvalidArgumentError(f"the URL must look like {form}")
         path = [unquote(segment) for segment in parts.path.split("/") if segment]
         pairs = (pair.partition("=") for pair in parts.query.split("&") if pair)
@@ -45,6 +41,15 @@ class Url(NamedTuple):
                 f"the URL must look like {form}, with no parameters but {', '.join(params)}"
             )
         return cls(parts.netloc, path, {name: value for name, value in given.items() if value})
+
+
+def _split(url: str) -> SplitResult | None:
+    try:
+        parts = urlsplit(url.strip(), allow_fragments=False)
+        _ = parts.port  # Raises if it is not a number.
+    except ValueError:
+        return None
+    return parts
 
 
 def choose_name(option: str, argument: str | None, in_url: Sequence[str], default: str) -> str:
@@ -72,22 +77,27 @@ def missing(what: str) -> MissingSchemaError:
 class Lazy(Generic[T]):
     """A value made at first use, so that constructors do no I/O."""
 
-    def __init__(self, make: Callable[[], T]) -> None:
+    def __init__(self, make: Callable[[], T], timeout: float) -> None:
         self._make = make
+        self._timeout = timeout
         self._lock = threading.Lock()
         self.made: T | None = None
 
     def __call__(self) -> T:
-        # Made outside the lock: in an outage, threads would wait out each other's timeouts.
-        if self.made is None:
-            value = self._make()
-            with self._lock:
-                if self.made is None:
-                    self.made = value
-        return self.made
+        if self.made is not None:
+            return self.made
+        # Bounded, or in an outage each thread would wait out the timeouts of all before it.
+        if not self._lock.acquire(timeout=self._timeout):
+            raise UnavailableError("timed out while connecting")
+        try:
+            if self.made is None:
+                self.made = self._make()
+            return self.made
+        finally:
+            self._lock.release()
 
 
-def record_size(op: Op) -> int:
+def _record_size(op: Op) -> int:
     """An upper bound on the bytes that an operation adds to a request, before any base64."""
     return _RECORD_OVERHEAD + (len(op.data) + len(op.doc or "") if isinstance(op, Put) else 0)
 
@@ -97,11 +107,11 @@ def batches(ops: Iterable[Op], most: int, most_bytes: int) -> Iterator[list[Op]]
     batch: list[Op] = []
     size = 0
     for op in ops:
-        if batch and (len(batch) == most or size + record_size(op) > most_bytes):
+        if batch and (len(batch) == most or size + _record_size(op) > most_bytes):
             yield batch
             batch, size = [], 0
         batch.append(op)
-        size += record_size(op)
+        size += _record_size(op)
     if batch:
         yield batch
 

@@ -15,7 +15,7 @@ from azure.cosmos import ContainerProxy, CosmosClient, PartitionKey
 from sessionstore.backends import cloud
 from sessionstore.backends.cosmos_client import (
     URL_FORM,
-    Refused,
+    RefusedError,
     Request,
     client_factory,
     needs_session_tokens,
@@ -113,9 +113,9 @@ class CosmosDriver(Driver):
         client = self._client()
         database = client.get_database_client(self._database)
         if self._properties(database.get_container_client(self._name)) is None:
-            with contextlib.suppress(Refused):  # It exists.
+            with contextlib.suppress(RefusedError):  # It exists.
                 self._request().run(client.create_database, self._database)
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(RefusedError):
                 self._request().run(
                     database.create_container,
                     self._name,
@@ -145,11 +145,11 @@ class CosmosDriver(Driver):
 
     def close(self) -> None:
         if self._given is None and self._client.made is not None:
-            self._client.made.__exit__(None, None, None)
+            self._client.made.__exit__(None, None, None)  # type: ignore[no-untyped-call]
 
     def _start(self) -> None:
-        self._client = cloud.Lazy(lambda: self._request().guard(self._connect))
-        self._container = cloud.Lazy(self._open)
+        self._client = cloud.Lazy(lambda: self._request().guard(self._connect), self._timeout)
+        self._container = cloud.Lazy(self._open, self._timeout)
 
     def _request(self, *, writes: bool = False) -> Request:
         return Request(self._title, self._timeout, writes=writes)
@@ -173,7 +173,7 @@ class CosmosDriver(Driver):
         return _Container(items, needs_tokens)
 
     def _properties(self, items: ContainerProxy) -> dict[str, Any] | None:
-        with contextlib.suppress(Refused, cloud.MissingSchemaError):
+        with contextlib.suppress(RefusedError, cloud.MissingSchemaError):
             return self._request().run(items.read)
         return None
 
@@ -186,7 +186,7 @@ class CosmosDriver(Driver):
             self._request().run(
                 items.replace_item, key.name, _address(key), **_unchanged(_NO_ITEMS_ETAG)
             )
-        except Refused as refusal:
+        except RefusedError as refusal:
             return refusal.status != 404, {
                 "request_options": {"consistencyLevel": "Session"},
                 "session_token": refusal.session_token,
@@ -199,7 +199,7 @@ class CosmosDriver(Driver):
         may_exist, fresh = self._catch_up(keys[0])
         keys = keys if may_exist else keys[1:]
         if len(keys) == 1:
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(RefusedError):
                 yield self._request().run(
                     self._container().items.read_item, keys[0].name, pk, **fresh
                 )
@@ -220,7 +220,7 @@ class CosmosDriver(Driver):
         )
         try:
             yield from iter(lambda: request.guard(lambda: next(found, None)), None)
-        except Refused:
+        except RefusedError:
             raise cloud.missing(self._title) from None
 
     def _send(self, op: Op) -> list[Stamp] | None:
@@ -237,7 +237,7 @@ class CosmosDriver(Driver):
                 return [replaced["_etag"]]
             else:
                 run(items.upsert_item, _item(op), no_response=True)
-        except Refused:
+        except RefusedError:
             if cloud.is_conditional(op):
                 return None
             if isinstance(op, Put):

@@ -76,10 +76,11 @@ def needs_session_tokens(client: CosmosClient, **limits: Any) -> bool:
     return level != "Strong"
 
 
-class Refused(Exception):
+class RefusedError(FailedPreconditionError):
     """An answer about an item that the driver expects: absent, present or changed."""
 
     def __init__(self, status: int, session_token: str | None) -> None:
+        super().__init__(f"Cosmos DB answered {status}")
         self.status = status
         self.session_token = session_token
 
@@ -107,8 +108,8 @@ class Request:
         return self.guard(lambda: call(*args, **kwargs, **self.limits))
 
     def guard(self, call: Callable[[], T]) -> T:
-        """Give what `call` does, or raise `Refused` or one of this library's errors."""
-        failure: Exception
+        """Give what `call` does, or raise `RefusedError` or one of this library's errors."""
+        failure: SessionStoreError
         try:
             return call()
         except ClientAuthenticationError as error:
@@ -119,6 +120,8 @@ class Request:
             else:
                 reason = f"no answer from Cosmos DB: {type(error).__name__}"
                 failure = UnavailableError(reason, self._sends > 0)
+        except ValueError as error:  # Such as a client that its owner has closed.
+            failure = FailedPreconditionError(f"the Cosmos DB client is not usable: {error}")
         raise failure  # Out here, the SDK's error is not chained: it holds signed headers.
 
     def _sent(self, request: PipelineRequest[Any]) -> None:
@@ -130,7 +133,7 @@ class Request:
         if throttled and self._writes and response.http_request.method != "GET":
             self._sends -= 1  # That one was certainly not applied.
 
-    def _translate(self, error: Any) -> SessionStoreError | Refused:
+    def _translate(self, error: Any) -> SessionStoreError:
         status, substatus = error.status_code or 500, error.sub_status or 0
         summary = f"Cosmos DB answered {status}/{substatus}"
         if status == 404 and substatus == _NO_CONTAINER:
@@ -138,7 +141,7 @@ class Request:
         if status in (409, 412) or (status == 404 and not substatus):
             if self._sends > 1:
                 return UnavailableError("the SDK sent a write to Cosmos DB twice", True)
-            return Refused(status, error.headers.get("x-ms-session-token"))
+            return RefusedError(status, error.headers.get("x-ms-session-token"))
         if status in _THROTTLED:
             return UnavailableError(f"{summary}: it is throttling", self._sends > 0)
         moved = status == 403 and substatus in (_WRITE_REGION_MOVED, _REGION_REMOVED)

@@ -70,7 +70,8 @@ class DynamoDbDriver(Driver):
             url = url._replace(host=getattr(source, "table_name", ""))
         self._table = cloud.choose_name("table_name", table_name, [url.host], "genkit-sessions")
         self._params = url.params
-        self._client = cloud.Lazy(self._connect)
+        self._client = cloud.Lazy(self._connect, self._timeout)
+        self._shape_checked = False
         # A resource's client converts attribute values by itself.
         self._converts = self._given is not None and (
             "dynamodb-attr-value-input" in self._given.meta.events._emitter._unique_id_handlers
@@ -124,7 +125,7 @@ class DynamoDbDriver(Driver):
         return f"aws dynamodb create-table --cli-input-json '{definition}'\n"
 
     def after_fork(self) -> None:
-        self._client = cloud.Lazy(self._connect)
+        self._client = cloud.Lazy(self._connect, self._timeout)
         if self._given is not None:
             # Empties only this process's copy of the pool; the client opens new connections.
             self._given._endpoint.http_session.close()
@@ -216,6 +217,9 @@ class DynamoDbDriver(Driver):
 
     def _call(self, method: str, expected: str = "", **request: Any) -> Any:
         """Make one request. Give None if it is refused with the `expected` error code."""
+        if not self._shape_checked and not method.endswith("_table"):
+            # A table keyed by `pk` alone would take writes, and let them overwrite each other.
+            self._check_shape(self._describe("AccessDeniedException"))
         writes = method in ("put_item", "delete_item", "batch_write_item")
         try:
             return getattr(self._client(), method)(**request)
@@ -234,6 +238,9 @@ class DynamoDbDriver(Driver):
             )
             reason = f"no answer from DynamoDB: {type(error).__name__}"
             failure = UnavailableError(reason, writes and not unsent)
+        except aws.CredentialRetrievalError:
+            resent = writes and self._given is not None
+            failure = UnavailableError("could not fetch AWS credentials", resent)
         except (aws.BotoCoreError, ValueError) as error:
             failure = FailedPreconditionError(f"the DynamoDB client is not set up: {error}")
         raise failure  # Out here, the SDK's error is not chained: it may quote a session token.
@@ -250,8 +257,6 @@ class DynamoDbDriver(Driver):
             return UnavailableError(f"DynamoDB failed: {code}", writes)
         if code == "ResourceNotFoundException":
             return cloud.missing(f"DynamoDB table {self._table!r}")
-        if code == "ValidationException" and not error.operation_name.endswith("Table"):
-            self._check_shape(self._describe("AccessDeniedException"))
         detail = f": {message}" if code in ("ValidationException", "AccessDeniedException") else ""
         return FailedPreconditionError(f"DynamoDB refused {error.operation_name} ({code}){detail}")
 
@@ -260,11 +265,14 @@ class DynamoDbDriver(Driver):
 
     def _check_shape(self, described: Any) -> None:
         for part in ("KeySchema", "AttributeDefinitions") if described else ():
-            if any(entry not in described["Table"][part] for entry in _SCHEMA[part]):
+            if any(
+                entry not in described.get("Table", {}).get(part, ()) for entry in _SCHEMA[part]
+            ):
                 raise FailedPreconditionError(
                     f"DynamoDB table {self._table!r} has another shape: it needs a string "
                     "partition key `pk` and a string sort key `sk`"
                 )
+        self._shape_checked = True
 
 
 def _count(batch: Any) -> int:
@@ -276,10 +284,9 @@ def _key(item: dict[str, Any]) -> Key:
 
 
 def _record(item: dict[str, Any]) -> Record:
-    data, version = item.get("data"), item.get("version")
-    if not isinstance(data, Binary) or not isinstance(version, Decimal):
+    if not isinstance(item.get("data"), Binary) or not isinstance(item.get("version"), Decimal):
         raise CorruptDataError(f"item {item['pk']} {item['sk']} is damaged")
-    return Record(bytes(data), int(version))
+    return Record(bytes(item["data"]), int(item["version"]))
 
 
 class DynamoDbSessionStore(EngineStore):

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Unpack
+from urllib.parse import urlencode
 
 import grpc
 from google.auth.exceptions import GoogleAuthError
@@ -13,6 +14,7 @@ from google.cloud.firestore_v1 import types
 from google.cloud.firestore_v1.services.firestore.transports import FirestoreGrpcTransport
 
 from sessionstore.backends import cloud
+from sessionstore.backends.firestore_fork import using_grpc
 from sessionstore.backends.firestore_listener import Listener
 from sessionstore.contract.errors import (
     CorruptDataError,
@@ -127,7 +129,7 @@ class FirestoreDriver(Driver):
             self._transport.made.close()
 
     def _start(self) -> None:
-        self._transport = cloud.Lazy(self._connect)
+        self._transport = cloud.Lazy(self._connect, self._timeout)
         self._listener = Listener(
             lambda requests: self._transport().listen(requests, metadata=self._metadata),
             self._database,
@@ -201,12 +203,16 @@ class FirestoreDriver(Driver):
     def _call(self, method: str, request: Any, conditional: bool = False) -> list[Any]:
         """Make one request, and give its replies as plain protobufs: none if a condition fails."""
         writes = method == "commit"
+        field = "parent" if method == "run_query" else "database"
+        route = urlencode({field: getattr(request, field)}, safe="/")
+        metadata = [*self._metadata, ("x-goog-request-params", route)]
         replies: list[Any] = []
         try:
-            send = getattr(self._transport(), method)
-            answer = send(request, timeout=self._timeout, metadata=self._metadata)
-            for reply in [answer] if writes else answer:
-                replies.append(type(reply).pb(reply))
+            with using_grpc():
+                send = getattr(self._transport(), method)
+                answer = send(request, timeout=self._timeout, metadata=metadata)
+                for reply in [answer] if writes else answer:
+                    replies.append(type(reply).pb(reply))
             return replies
         except grpc.RpcError as error:
             code, details = error.code(), error.details() or ""

@@ -11,6 +11,7 @@ from typing import Any
 import grpc
 from google.cloud.firestore_v1.types import ListenRequest, Target
 
+from sessionstore.backends.firestore_fork import using_grpc
 from sessionstore.engine.driver import Key
 from sessionstore.engine.signals import Emit, Signals
 
@@ -56,6 +57,17 @@ class Listener:
             self._changed.notify_all()
 
     def _listen(self, emit: Emit, stop: threading.Event) -> None:
+        forking = threading.Event()
+
+        def interrupt() -> None:
+            with self._changed:
+                forking.set()
+                self._changed.notify_all()
+
+        with using_grpc(interrupt):
+            self._stream(emit, lambda: stop.is_set() or forking.is_set())
+
+    def _stream(self, emit: Emit, done: Callable[[], bool]) -> None:
         requests: queue.SimpleQueue[ListenRequest | None] = queue.SimpleQueue()
         stream = self._open_stream(iter(requests.get, None))
         targets: dict[int, Key] = {}
@@ -66,13 +78,14 @@ class Listener:
         ids = itertools.count(1)
         try:
             with self._changed:
-                while receiver.is_alive() and not stop.is_set():
+                while receiver.is_alive() and not done():
                     for request in self._catch_up(targets, ids):
                         requests.put(request)
                     self._changed.wait(_IDLE_CHECK)
         finally:
             stream.cancel()
             requests.put(None)
+            receiver.join()
 
     def _catch_up(self, targets: dict[int, Key], ids: Iterator[int]) -> Iterator[ListenRequest]:
         for number, key in list(targets.items()):
