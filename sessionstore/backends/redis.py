@@ -1,0 +1,220 @@
+"""Redis and Valkey, alone or as a cluster: a hash for each partition, a script for each write."""
+
+import itertools
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib.resources import files
+from typing import Any, Unpack
+from urllib.parse import urlsplit
+
+import redis
+from redis import exceptions
+from redis.cluster import RedisCluster
+from redis.utils import str_if_bytes
+
+from sessionstore.backends import server
+from sessionstore.backends.pools import DEFAULT_CONNECTIONS
+from sessionstore.backends.redis_wire import Cluster, Single
+from sessionstore.contract.errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    SessionStoreError,
+    UnavailableError,
+)
+from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
+from sessionstore.engine.driver import Expect, Key, Op, Put, Record
+from sessionstore.engine.signals import Emit, Signals
+from sessionstore.engine.store import EngineStore
+
+_WRITE = files(__package__).joinpath("redis_write.lua").read_bytes()
+_SCAN = files(__package__).joinpath("redis_scan.lua").read_bytes()
+_EXPECTED = {Expect.ABSENT: b"", Expect.ANYTHING: b"*"}
+_SCHEME = re.compile(r"(?i)(?:redis|valkey)(s?)(\+cluster|\+unix|\+socket)?(?=://)")
+_URL_FORM = "redis://USER:PASSWORD@HOST:PORT/DB, rediss://, redis+cluster:// or unix:///PATH"
+_DENIED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
+_NOT_NOW = (
+    exceptions.BusyLoadingError,
+    exceptions.ClusterDownError,
+    exceptions.ReadOnlyError,
+    exceptions.SlotNotCoveredError,
+)
+_NOT_NOW_WORDS = ("BUSY ", "NOREPLICAS", "READONLY", "MASTERDOWN")
+_INTERRUPTED = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.InvalidResponse,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    OSError,
+)
+
+
+class RedisDriver(server.ServerDriver):
+    """A record is a field of its partition's hash: eight bytes of version, then the data."""
+
+    sdk_errors = (redis.RedisError, exceptions.RedisClusterException, OSError)
+    request_ops = 500
+
+    def __init__(
+        self,
+        target: str | redis.Redis | redis.ConnectionPool | RedisCluster,
+        key_prefix: str,
+        max_connections: int,
+        timeout: float,
+    ) -> None:
+        super().__init__(target)
+        self._prefix = key_prefix and server.check_name("key_prefix", key_prefix, 1024)
+        self._channel = f"{self._prefix}changes".encode()
+        self._signals = Signals(self._listen)
+        given: object = target.connection_pool if isinstance(target, redis.Redis) else target
+        if isinstance(target, str):
+            given = server.parsed(
+                partial(parse_url, target, timeout), (ValueError, TypeError), _URL_FORM
+            )
+        self._wire: Single | Cluster
+        if isinstance(given, redis.ConnectionPool):
+            if not getattr(given, "is_master", True):
+                raise InvalidArgumentError("a replica's reads may be stale: use master_for()")
+            self._wire = Single(given, self._call, max_connections, timeout)
+            self.atomic = True
+        elif isinstance(given, RedisCluster | partial):
+            self._wire = Cluster(given, self._call)
+        else:
+            raise server.wrong_target(target, "a synchronous redis-py client or pool")
+
+    def read(self, keys: Sequence[Key]) -> list[Record | None]:
+        records: list[Record | None] = []
+        for page in server.chunks(keys, server.PAGE):
+            wanted: dict[bytes, list[bytes]] = {}
+            hashes = [self._hash(key.partition) for key in page]
+            for name, key in zip(hashes, page, strict=True):
+                wanted.setdefault(name, []).append(key.name.encode())
+            values = dict(zip(wanted, map(iter, self._call(self._wire.fetch, wanted)), strict=True))
+            for value in (next(values[name]) for name in hashes):
+                records.append(Record(value[8:], int.from_bytes(value[:8])) if value else None)
+        return records
+
+    def _split(self, ops: Sequence[Op]) -> list[list[Op]]:
+        split = super()._split
+        if self.atomic:
+            return split(ops)
+        # In a cluster a script may touch only one slot.
+        runs = itertools.groupby(ops, lambda op: op.key.partition)
+        return [batch for _, run in runs for batch in split(list(run))]
+
+    def _apply(self, ops: Sequence[Op]) -> bool:
+        hashes = [self._hash(op.key.partition) for op in ops]
+        command = [b"EVAL", _WRITE, b"%d" % len(ops), *hashes, self._channel]
+        for op in ops:
+            expect = op.expect
+            expected = _EXPECTED[expect] if isinstance(expect, Expect) else expect.to_bytes(8)
+            value = op.version.to_bytes(8) + op.data if isinstance(op, Put) else b""
+            signal = op.key.partition.encode() if isinstance(op, Put) and op.notify else b""
+            command += (op.key.name.encode(), expected, value, signal)
+        return bool(self._wire.ask(hashes[0], command))
+
+    def scan(self, partition: str, start: str = "") -> Iterator[Key]:
+        name = self._hash(partition)
+
+        def page(cursor: bytes) -> Any:
+            return self._wire.ask(name, (b"EVAL", _SCAN, b"1", name, cursor, start.encode()))
+
+        keys = (Key(partition, field) for field in self._follow(page))
+        return filter(server.is_ours, keys)
+
+    def survey(self, start: str) -> Iterator[Key]:
+        opening = self._hash(start)[:-1]
+        pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", opening) + b"*}"
+        options = (b"MATCH", pattern, b"COUNT", b"%d" % server.PAGE, b"TYPE", b"hash")
+        for ask in self._call(self._wire.primaries):
+            for name in self._follow(lambda cursor: ask((b"SCAN", cursor, *options))):  # noqa: B023
+                partition = start + name[len(opening) : -1]
+                if server.is_ours(Key(partition, "0")):
+                    yield from self.scan(partition)
+
+    def _follow(self, page: Callable[[bytes], Any]) -> Iterator[str]:
+        """Follow a cursor to its end. Names come as Latin-1: a stranger's may be any bytes."""
+        cursor = 0
+        while True:
+            following, names = self._call(page, b"%d" % cursor)
+            yield from (name.decode("latin1") for name in names)
+            if not (cursor := int(following)):
+                return
+
+    def subscribe(self, key: Key, wake: Callable[[], None]) -> Callable[[], None]:
+        return self._signals.subscribe(key, wake)
+
+    def _listen(self, emit: Emit, stop: threading.Event) -> None:
+        with self._wire.pubsub() as pubsub:
+            pubsub.subscribe(self._channel)
+            while not stop.is_set():
+                if message := pubsub.get_message(timeout=0.5):
+                    heard = str_if_bytes(message["data"])
+                    emit(heard if message["type"] == "message" else None)
+
+    def describe_schema(self) -> str:
+        return f"Redis needs no schema. Each partition is a hash named {self._prefix}{{PARTITION}}."
+
+    def after_fork(self) -> None:
+        self._wire.after_fork()
+        self._signals.after_fork()
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def _hash(self, partition: str) -> bytes:
+        # The braces also keep apart two prefixes of which one begins the other.
+        return f"{self._prefix}{{{partition}}}".encode()
+
+    def _translate(self, error: Exception, text: str, sent: bool) -> SessionStoreError:
+        if "WRONGTYPE" in text:
+            return FailedPreconditionError(
+                "Redis: a key under key_prefix has another shape than sessionstore's: "
+                "choose another key_prefix"
+            )
+        if isinstance(error, exceptions.MovedError) and self.atomic:
+            return FailedPreconditionError("Redis: this is a cluster, so use redis+cluster://")
+        if isinstance(error, _NOT_NOW) or text.startswith(_NOT_NOW_WORDS):
+            return UnavailableError(f"Redis: {text}")
+        denied = isinstance(error, _DENIED) or isinstance(error.__cause__, _DENIED)
+        misconfigured = "CERTIFICATE_VERIFY_FAILED" in text or "mode is not enabled" in text
+        if isinstance(error, _INTERRUPTED) and not denied and not misconfigured:
+            return UnavailableError(f"Redis: {text}", may_have_landed=sent)
+        return FailedPreconditionError(f"Redis: {text}")
+
+
+class RedisSessionStore(EngineStore):
+    """Sessions in Redis or Valkey, from a URL, or a redis-py client, pool or cluster client."""
+
+    def __init__(
+        self,
+        url_or_client: str | redis.Redis | redis.ConnectionPool | RedisCluster,
+        *,
+        key_prefix: str = "sessionstore:",
+        max_connections: int = DEFAULT_CONNECTIONS,
+        **options: Unpack[StoreOptions],
+    ) -> None:
+        timeout = options.get("timeout", DEFAULT_TIMEOUT)
+        super().__init__(
+            RedisDriver(url_or_client, key_prefix, max_connections, timeout), **options
+        )
+
+
+def parse_url(url: str, timeout: float) -> redis.ConnectionPool | Callable[[], RedisCluster]:
+    """Give a pool that has not connected, or a function that connects to a cluster."""
+    kind = ""
+    if match := _SCHEME.match(url):
+        kind = (match[2] or "").lower()
+        scheme = "unix" if kind in ("+unix", "+socket") else "redis" + match[1].lower()
+        url = scheme + url[match.end() :]
+    if not url.startswith("unix:") and not re.fullmatch(r"/?\d*/?", urlsplit(url).path):
+        raise ValueError  # redis-py would silently use database 0.
+    pool: redis.ConnectionPool = redis.ConnectionPool.from_url(url)
+    pool.connection_class(**pool.connection_kwargs)  # Refuses unknown parameters.
+    if kind != "+cluster":
+        return pool
+    return partial(
+        RedisCluster.from_url, url, socket_timeout=timeout, socket_connect_timeout=timeout
+    )
