@@ -1,0 +1,213 @@
+"""Keeps a thread's log in a session, and a copy in memory that every read checks with the store."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from sessionstore.contract.errors import ConflictError
+from sessionstore.contract.models import Context, JsonObject, SessionSnapshot, SessionState
+from sessionstore.core.store import BaseStore
+from sessionstore.integrations.langgraph.deltas import with_needed_ancestors
+from sessionstore.integrations.langgraph.log import Log
+from sessionstore.integrations.langgraph.records import Codec, Record, Saved
+
+ROLL_OVER_SIZE = 16 * 2**20
+"""How far a log grows before its history is left behind in an archived snapshot."""
+_TAIL = 4
+_ATTEMPTS = 8
+_OVERHEAD = 1024
+"""About the bytes of memory that a record or a replica takes beyond its data."""
+
+
+@dataclass
+class Replica:
+    """A log as it stood at one snapshot."""
+
+    log: Log = field(default_factory=Log)
+    snapshot_id: str | None = None
+    last_message_id: str | None = None
+    size: int = 0
+    carried: int = 0
+    """How much of `size` came over at the last roll-over."""
+
+    def extend(self, message: JsonObject, record: Record) -> None:
+        """Take in a committed record."""
+        self.log.apply(record)
+        self.last_message_id = message["id"]
+        self.size += len(message["langgraph"]) + _OVERHEAD
+        if record.archive:
+            self.carried = self.size
+
+
+@dataclass
+class _Slot:
+    replica: Replica = field(default_factory=Replica)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    counted: int = 0
+
+
+class Replicas:
+    """The most recently used threads, up to a size in bytes, and always the very last."""
+
+    def __init__(self, max_size: int) -> None:
+        self._max_size = max_size
+        self._start()
+
+    def _start(self) -> None:
+        self._slots: OrderedDict[str, _Slot] = OrderedDict()
+        self._lock, self._size, self._pid = threading.Lock(), 0, os.getpid()
+
+    @contextmanager
+    def hold(self, session_id: str) -> Iterator[_Slot]:
+        """Lock a thread's slot, so that this process's writers queue and do not collide."""
+        if self._pid != os.getpid():  # A fork copies locks that nobody will release.
+            self._start()
+        with self._lock:
+            slot = self._slots.get(session_id) or self._slots.setdefault(session_id, _Slot())
+            self._slots.move_to_end(session_id)
+        try:
+            with slot.lock:
+                yield slot
+        finally:
+            with self._lock:
+                if self._slots.get(session_id) is slot:
+                    size = slot.replica.size + _OVERHEAD
+                    self._size += size - slot.counted
+                    slot.counted = size
+                while self._size > self._max_size and len(self._slots) > 1:
+                    self._size -= self._slots.popitem(last=False)[1].counted
+
+
+@dataclass
+class Thread:
+    """One caller's access to one thread."""
+
+    store: BaseStore
+    replicas: Replicas
+    codec: Codec
+    session_id: str
+    context: Context | None
+
+    def recent(self) -> Log:
+        """Read a log that has at least each namespace's latest checkpoint."""
+        with self.replicas.hold(self.session_id) as slot:
+            return self._refresh(slot).log
+
+    def whole(self) -> Log:
+        """Read the log with its archived history."""
+        return self._with_archives(self.recent())
+
+    def commit(self, make: Callable[[Log], Record], parent: tuple[str, str] | None = None) -> None:
+        """Append the record that `make` builds on the log, which should know of `parent`."""
+        with self.replicas.hold(self.session_id) as slot:
+            if parent and not slot.replica.log.find(*parent):
+                self._refresh(slot)
+            for _ in range(_ATTEMPTS):
+                try:
+                    self._append(slot.replica, make(slot.replica.log))
+                    break
+                except ConflictError:
+                    self._refresh(slot)
+            else:  # A record that shares nothing cannot lose a race.
+                self._append(slot.replica, make(Log()))
+            if slot.replica.size > max(ROLL_OVER_SIZE, 4 * slot.replica.carried):
+                with suppress(ConflictError):  # The next commit tries again.
+                    self._roll_over(slot)
+
+    def add_all(self, records: list[Record]) -> None:
+        """Append records that refer only to each other, in one commit."""
+        if records:
+            messages = [self.codec.to_message(record) for record in records]
+            self.store.append(self.session_id, messages, context=self.context)
+
+    def retain(self, choose: Callable[[Log], Sequence[Saved]]) -> None:
+        """Erase every checkpoint but the chosen ones."""
+        with self.replicas.hold(self.session_id) as slot:
+            for attempts_left in reversed(range(_ATTEMPTS)):
+                log = self._with_archives(self._refresh(slot).log)
+                kept = choose(log)
+                if len(kept) == len(log.checkpoints()):
+                    return
+                try:
+                    self._replace(slot, log.rewritten(kept))
+                    break
+                except ConflictError:
+                    if not attempts_left:
+                        raise
+            self.store.prune(self.session_id, 1, context=self.context)
+
+    def delete(self) -> None:
+        """Erase the thread."""
+        with self.replicas.hold(self.session_id) as slot:
+            self.store.delete_session(self.session_id, context=self.context)
+            slot.replica = Replica()
+
+    def _refresh(self, slot: _Slot) -> Replica:
+        """Catch up by reading back to the last record known here; failing that, start afresh.
+
+        Record ids are random, so another tenant's thread or a rewritten log never matches.
+        """
+        known = slot.replica.last_message_id
+        last = _TAIL if known else None
+        while True:
+            snapshot = self.store.get_snapshot(
+                session_id=self.session_id, last=last, context=self.context
+            )
+            messages = _messages(snapshot)
+            ids = [message.get("id") for message in messages] if known else []
+            if known in ids:
+                messages = messages[ids.index(known) + 1 :]
+                break
+            if last is None or len(messages) < last:
+                slot.replica = Replica()
+                break
+            last *= 16
+        for message in messages:
+            slot.replica.extend(message, self.codec.from_message(message))
+        slot.replica.snapshot_id = snapshot.snapshot_id if snapshot else None
+        return slot.replica
+
+    def _append(self, replica: Replica, record: Record) -> None:
+        """Commit a record; if it refers to earlier ones, only to the log that it was built on."""
+        message = self.codec.to_message(record)
+        condition: dict[str, Any] = (
+            {} if record.stands_alone else {"if_latest": replica.snapshot_id}
+        )
+        info = self.store.append(self.session_id, [message], context=self.context, **condition)
+        if info.parent_id == replica.snapshot_id:
+            replica.extend(message, record)
+            replica.snapshot_id = info.snapshot_id
+
+    def _roll_over(self, slot: _Slot) -> None:
+        """Start a log of the latest checkpoints, so that resuming never reads all the history."""
+        replica = self._refresh(slot)
+        kept = with_needed_ancestors(replica.log, self.codec, replica.log.latest())
+        self._replace(slot, [*replica.log.rewritten(kept), Record(archive=replica.snapshot_id)])
+
+    def _replace(self, slot: _Slot, records: list[Record]) -> None:
+        latest = slot.replica.snapshot_id
+        state = SessionState[Any](messages=[self.codec.to_message(record) for record in records])
+        snapshot = SessionSnapshot[Any](session_id=self.session_id, parent_id=latest, state=state)
+        self.store.save_snapshot(None, lambda _: snapshot, if_latest=latest, context=self.context)
+        slot.replica = Replica()
+
+    def _with_archives(self, recent: Log) -> Log:
+        if not recent.archive:
+            return recent
+        snapshot = self.store.get_snapshot(session_id=self.session_id, context=self.context)
+        records: list[Record] = []
+        while part := [self.codec.from_message(message) for message in _messages(snapshot)]:
+            records[:0] = part
+            archive = next((record.archive for record in part if record.archive), None)
+            if not archive:
+                break
+            snapshot = self.store.get_snapshot(snapshot_id=archive, context=self.context)
+        return Log(records)
+
+
+def _messages(snapshot: SessionSnapshot[Any] | None) -> list[JsonObject]:
+    return snapshot.state.messages if snapshot and snapshot.state else []
