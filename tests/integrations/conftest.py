@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sessionstore import open_store
+from sessionstore import InMemorySessionStore, open_store
+from sessionstore.conversations import IsolatedSessionStore
 
 ROOT = Path(__file__).parents[2]
 
@@ -32,6 +33,12 @@ def store_url(request, tmp_path):
         url = request.getfixturevalue("service")(request.param).url
     open_store(url, create_if_not_exists=True).close()
     return url
+
+
+@pytest.fixture(params=["plain", "isolated"])
+def any_store(request):
+    with InMemorySessionStore() as store:
+        yield store if request.param == "plain" else IsolatedSessionStore(store, lambda _: "ann")
 
 
 @pytest.fixture

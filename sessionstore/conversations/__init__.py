@@ -1,0 +1,35 @@
+"""Thin layers over a store: conversation memory, short-term sessions and isolation."""
+
+from sessionstore.conversations.isolation import IsolatedSessionStore
+from sessionstore.conversations.keys import KeyProvider, key_from_claims
+from sessionstore.conversations.memory import (
+    AsyncConversationStore,
+    ConversationMemory,
+    ConversationStore,
+    ConversationView,
+)
+from sessionstore.conversations.short_term import ShortTermMemory
+from sessionstore.conversations.short_term_record import (
+    SessionExistsError,
+    SessionMissingError,
+    ShortTermSession,
+)
+from sessionstore.conversations.trimming import Strategy, char_budget, compose, sliding_window
+
+__all__ = [
+    "AsyncConversationStore",
+    "ConversationMemory",
+    "ConversationStore",
+    "ConversationView",
+    "IsolatedSessionStore",
+    "KeyProvider",
+    "SessionExistsError",
+    "SessionMissingError",
+    "ShortTermMemory",
+    "ShortTermSession",
+    "Strategy",
+    "char_budget",
+    "compose",
+    "key_from_claims",
+    "sliding_window",
+]

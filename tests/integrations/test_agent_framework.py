@@ -1,0 +1,59 @@
+import asyncio
+
+import pytest
+from agent_framework import AgentSession, Message
+
+from sessionstore.integrations.agent_framework import (
+    AgentFrameworkHistory,
+    AgentFrameworkSessionStore,
+)
+from tests.integrations import agent_framework_agent as agent
+from tests.integrations.support import synchronously
+
+
+@pytest.mark.parametrize("kept_in", ["history", "session"])
+def test_a_new_process_resumes_an_agent(store_url, fresh_id, run_script, kept_in):
+    first = asyncio.run(agent.converse(store_url, fresh_id, kept_in, 2))
+    assert first == ["sunny after 3", "sunny after 7"]
+    assert run_script(agent.__name__, store_url, fresh_id, kept_in, "1") == ["sunny after 11"]
+
+
+@synchronously
+async def test_a_session_comes_back_as_it_was_set(any_store):
+    sessions = AgentFrameworkSessionStore(any_store)
+    session = AgentSession(session_id="inner", service_session_id="remote")
+    plain = {"type": "message", "~type": [{"type": "text"}], "messages": []}
+    session.state = {"plain": plain, "in_memory": {"messages": [Message("user", ["Hi"])]}}
+    before = session.to_dict()
+    await sessions.set("s", AgentSession())
+    await sessions.set("s", session)
+    loaded = await sessions.get("s")
+    assert loaded.to_dict() == session.to_dict() == before
+    assert loaded.state["plain"] == plain
+    assert loaded.state["in_memory"]["messages"][0].text == "Hi"
+    (key,) = any_store.list_sessions()
+    assert len(list(any_store.list_snapshots(key))) == len(any_store.get_messages(key)) == 1
+    await sessions.delete("s")
+    assert await sessions.get("s") is None
+    with pytest.raises(ValueError, match="non-empty"):
+        await sessions.get("")
+
+
+@synchronously
+async def test_identical_turns_are_all_kept_and_sources_stay_apart(any_store):
+    history, audit = AgentFrameworkHistory(any_store), AgentFrameworkHistory(any_store, "audit")
+    turn = [Message("user", ["Again"]), Message("assistant", ["Yes"])]
+    await asyncio.gather(*(history.save_messages("s", turn) for _ in range(3)))
+    await AgentFrameworkSessionStore(any_store).set("s", AgentSession())
+    assert [m.text for m in await history.get_messages("s")] == ["Again", "Yes"] * 3
+    assert await audit.get_messages("s") == await history.get_messages(None) == []
+    await history.clear("s")
+    assert await history.get_messages("s") == []
+
+
+@synchronously
+async def test_excluded_messages_can_be_skipped(any_store):
+    old = Message("user", ["Old"], additional_properties={"_excluded": True})
+    await AgentFrameworkHistory(any_store).save_messages("s", [old, Message("user", ["New"])])
+    found = await AgentFrameworkHistory(any_store, skip_excluded=True).get_messages("s")
+    assert [message.text for message in found] == ["New"]
