@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias, TypeVar, Unpack
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import pymongo
 from bson.codec_options import DEFAULT_CODEC_OPTIONS
@@ -241,10 +241,10 @@ class MongoSessionStore(EngineStore):
 
 def _connect(url: str, timeout: float) -> MongoClient[Document]:
     def build() -> MongoClient[Document]:
-        parts = urlsplit(url)
-        if not parts.scheme.startswith("mongodb") or "@" in parts.path:
+        address, _, query = url.partition("?")
+        if not address.startswith("mongodb") or "@" in "".join(address.split("/")[3:]):
             raise ValueError
-        given = {name.lower() for name, _ in parse_qsl(parts.query)}
+        given = {name.lower() for name, _ in parse_qsl(query)}
         limits = ["serverSelection", "connect", "socket", "waitQueue"]
         names = [f"{limit}TimeoutMS".lower() for limit in limits]
         defaults: Document = {name: max(1, int(timeout * 1000)) for name in names}

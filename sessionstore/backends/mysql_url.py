@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
 from pydantic import TypeAdapter
 
+from sessionstore.backends.server import split_url
 from sessionstore.contract.errors import InvalidArgumentError
 
 _flag = TypeAdapter(bool).validate_python
@@ -34,8 +35,8 @@ _PARAMETERS: dict[str, Callable[[str], object]] = {
 
 def connect_arguments(url: str) -> dict[str, Any]:
     """Give the arguments of `pymysql.connect`, or raise ValueError or KeyError."""
-    parts = urlsplit(url)
-    if parts.scheme.partition("+")[0] not in ("mysql", "mariadb") or "@" in parts.path:
+    parts = split_url(url)
+    if parts.scheme.partition("+")[0] not in ("mysql", "mariadb"):
         raise ValueError
     arguments: dict[str, Any] = {
         "host": parts.hostname,

@@ -1,7 +1,7 @@
 """PostgreSQL statements on psycopg's libpq layer.
 
-Cursors cost more than a short query does, depend on the connection's autocommit mode, row factory
-and adapters, and cannot time out when the server goes silent. This layer has none of that.
+A cursor depends on the connection's autocommit mode, row factory and adapters, and cannot time out
+when the server goes silent. This layer has neither drawback, and is a little faster.
 """
 
 import hashlib

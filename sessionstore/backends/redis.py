@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.resources import files
 from typing import Any, Unpack
-from urllib.parse import urlsplit
 
 import redis
 from redis import exceptions
@@ -34,6 +33,7 @@ _EXPECTED = {Expect.ABSENT: b"", Expect.ANYTHING: b"*"}
 _SCHEME = re.compile(r"(?i)(?:redis|valkey)(s?)(\+cluster|\+unix|\+socket)?(?=://)")
 _URL_FORM = "redis://USER:PASSWORD@HOST:PORT/DB, rediss://, redis+cluster:// or unix:///PATH"
 _DENIED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
+_CLUSTERED = (exceptions.AskError, exceptions.ClusterCrossSlotError)
 _NOT_NOW = (
     exceptions.BusyLoadingError,
     exceptions.ClusterDownError,
@@ -174,7 +174,7 @@ class RedisDriver(server.ServerDriver):
                 "Redis: a key under key_prefix has another shape than sessionstore's: "
                 "choose another key_prefix"
             )
-        if isinstance(error, exceptions.MovedError) and self.atomic:
+        if isinstance(error, _CLUSTERED) and self.atomic:
             return FailedPreconditionError("Redis: this is a cluster, so use redis+cluster://")
         if isinstance(error, _NOT_NOW) or text.startswith(_NOT_NOW_WORDS):
             return UnavailableError(f"Redis: {text}")
@@ -209,7 +209,7 @@ def parse_url(url: str, timeout: float) -> redis.ConnectionPool | Callable[[], R
         kind = (match[2] or "").lower()
         scheme = "unix" if kind in ("+unix", "+socket") else "redis" + match[1].lower()
         url = scheme + url[match.end() :]
-    if not url.startswith("unix:") and not re.fullmatch(r"/?\d*/?", urlsplit(url).path):
+    if not url.startswith("unix:") and not re.fullmatch(r"/?\d*/?", server.split_url(url).path):
         raise ValueError  # redis-py would silently use database 0.
     pool: redis.ConnectionPool = redis.ConnectionPool.from_url(url)
     pool.connection_class(**pool.connection_kwargs)  # Refuses unknown parameters.

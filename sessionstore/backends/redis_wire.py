@@ -21,7 +21,7 @@ Guard: TypeAlias = Callable[..., Any]
 class Single:
     """One server, on connections made with a redis-py pool's settings.
 
-    Going round the client avoids its retries, its cache, and most of the cost of a command.
+    Going round the client avoids its retries, its cache and its bookkeeping.
     """
 
     def __init__(self, pool: redis.ConnectionPool, guard: Guard, size: int, timeout: float) -> None:

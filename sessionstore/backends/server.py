@@ -3,8 +3,9 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from sessionstore.contract.errors import (
     FailedPreconditionError,
@@ -52,12 +53,9 @@ class ServerDriver(Driver):
         batches = self._split(ops)
         if len(batches) < 2 or not self.atomic:
             return batches
-        # Nothing refers to an object until a conditional put does, so the objects can go ahead
-        # and leave the conditional operations to commit together.
-        last = max((i for i, op in enumerate(ops) if op.expect is not Expect.ANYTHING), default=0)
-        objects = [op for op in ops[:last] if is_object(op)]
-        rest = [op for op in ops[:last] if not is_object(op)]
-        return self._split(objects) + self._split([*rest, *ops[last:]])
+        # The leading objects go ahead, so that no cut falls between the conditional operations.
+        objects = list(takewhile(_is_object, ops))
+        return self._split(objects) + self._split(ops[len(objects) :])
 
     def _split(self, ops: Sequence[Op]) -> list[list[Op]]:
         batches: list[list[Op]] = []
@@ -88,11 +86,6 @@ class ServerDriver(Driver):
             failure = UnavailableError(failure.message, may_have_landed=True)
         # Raised out here, so that the SDK's error is not even its `__context__`.
         raise failure
-
-
-def is_object(op: Op) -> bool:
-    """Whether this is an unconditional put."""
-    return op.expect is Expect.ANYTHING and isinstance(op, Put)
 
 
 def is_ours(key: Key) -> bool:
@@ -132,6 +125,13 @@ def parsed(parse: Callable[[], T], errors: tuple[type[Exception], ...], form: st
     )
 
 
+def split_url(url: str) -> SplitResult:
+    """Split a URL, unless a stray delimiter would make part of its password the host."""
+    if re.match(r"[^/]*//[^/?#]+[/?#][^=]*@", url):
+        raise ValueError
+    return urlsplit(url)
+
+
 def wrong_target(target: object, wanted: str) -> InvalidArgumentError:
     """The error for a first argument of the wrong type."""
     kind = type(target)
@@ -162,6 +162,10 @@ def foreign_table(table: str, detail: str) -> FailedPreconditionError:
     return FailedPreconditionError(
         f"table {table} has another shape than sessionstore's ({detail}): choose another table_name"
     )
+
+
+def _is_object(op: Op) -> bool:
+    return op.expect is Expect.ANYTHING and isinstance(op, Put)
 
 
 def _passwords(url: str) -> list[str]:
