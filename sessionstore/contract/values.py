@@ -3,7 +3,11 @@
 import math
 from typing import Any
 
-from sessionstore.contract.errors import InvalidArgumentError, LimitExceededError
+from sessionstore.contract.errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    LimitExceededError,
+)
 
 MAX_ID_BYTES = 16 * 1024
 MAX_NESTING = 100
@@ -44,6 +48,15 @@ def check_size(size: int, limit: int) -> None:
     if size > limit:
         raise LimitExceededError(
             f"the snapshot takes {size} bytes, past the limit of {limit} (max_snapshot_size)"
+        )
+
+
+def check_format(found: int, known: int) -> None:
+    """Refuse data that a later release wrote."""
+    if found > known:
+        raise FailedPreconditionError(
+            f"this data is in format version {found}, and this release of sessionstore reads up "
+            f"to version {known}: upgrade it"
         )
 
 

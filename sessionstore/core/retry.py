@@ -1,14 +1,17 @@
 """Trying again after a lost race or a passing outage."""
 
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import monotonic, sleep
 from typing import TypeVar
 
-from sessionstore.contract.errors import ConflictError, UnavailableError
+from sessionstore.contract.errors import ConflictError, SessionStoreError, UnavailableError
 
 T = TypeVar("T")
 
+_log = logging.getLogger("sessionstore")
 _LEAST_ATTEMPTS = 40
 _CONTENTION_TIMEOUTS = 6
 _MOST_INTERRUPTIONS = 4
@@ -20,6 +23,15 @@ class RetryError(Exception):
 
     def __init__(self, outage: UnavailableError | None = None) -> None:
         self.outage = outage
+
+
+@contextmanager
+def best_effort() -> Iterator[None]:
+    """Tidy up after an outcome is settled. A failure must not change it: `sweep` does the rest."""
+    try:
+        yield
+    except (SessionStoreError, RetryError) as error:
+        _log.info("tidying is left to sweep(): %s", error)
 
 
 def _pause(ceiling: float) -> None:

@@ -1,7 +1,7 @@
 """`save_snapshot`: find out whether it creates or rewrites, run the mutator, and commit."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
@@ -13,10 +13,7 @@ from sessionstore.core.runtime import Runtime
 from sessionstore.core.shapes import checked_info, join
 from sessionstore.core.storage import UNSET, Session, Unset
 
-
-def mint_id() -> str:
-    """Make a snapshot id."""
-    return str(uuid4())
+T = TypeVar("T")
 
 
 def save_new(
@@ -27,16 +24,44 @@ def save_new(
     if (proposed := mutator(None)) is None:
         return None
     info, state = runtime.states.split(proposed)
-    own_id = info.snapshot_id
-    info.snapshot_id = check_id(own_id, "snapshot_id") if own_id else mint_id()
 
-    def attempt(contended: bool) -> SessionSnapshot[Any]:
+    def create(snapshot_id: str, contended: bool) -> SessionSnapshot[Any]:
+        info.snapshot_id = snapshot_id
+        return _create(runtime, tenant, info, state, if_latest, contended)
+
+    return _under_new_id(runtime, tenant, info.snapshot_id or None, create)
+
+
+def save_turn(
+    runtime: Runtime,
+    tenant: str,
+    session_id: str,
+    own_id: str | None,
+    edit: Callable[[Session[Any], str], T],
+) -> T:
+    """Run `edit(session, snapshot_id)`, which adds a snapshot to a session."""
+    check_id(session_id, "session_id")
+
+    def create(snapshot_id: str, contended: bool) -> T:
+        session = runtime.storage.open(tenant, session_id, not contended)
+        return runtime.apply(session, lambda _: edit(session, snapshot_id), contended)
+
+    return _under_new_id(runtime, tenant, own_id, create)
+
+
+def _under_new_id(
+    runtime: Runtime, tenant: str, own_id: str | None, create: Callable[[str, bool], T]
+) -> T:
+    """Create under the caller's id or a minted one. An id in use fails the first commit."""
+    snapshot_id = str(uuid4()) if own_id is None else check_id(own_id, "snapshot_id")
+
+    def attempt(contended: bool) -> T:
         if own_id and contended and runtime.storage.locate(tenant, own_id):
             raise FailedPreconditionError(
-                f"snapshot {shown(own_id)} already exists; to rewrite it, pass its id to "
-                "save_snapshot"
+                f"snapshot {shown(own_id)} already exists; to rewrite it, pass its id as the "
+                "first argument of save_snapshot"
             )
-        return _create(runtime, tenant, info, state, if_latest, contended)
+        return create(snapshot_id, contended)
 
     return runtime.retry(attempt)
 

@@ -223,65 +223,73 @@ class BaseStore:
         messages: Iterable[JsonObject],
         *,
         update_custom: Callable[[Any], Any] | None = None,
+        snapshot_id: str | None = None,
         if_latest: str | Unset | None = UNSET,
         context: Context | None = None,
     ) -> SnapshotInfo:
         """Add a turn as the session's new latest snapshot, without reading the history.
 
         `update_custom(old)` gives a new `custom` for the same snapshot. It may run more than once.
+        `snapshot_id` names the new snapshot, in place of a minted id.
         """
         new, states = checked_list(messages, "messages"), self._runtime.states
         update = update_custom and (
             lambda old: states.dump_custom(update_custom(states.load_custom(old)))
         )
-        settings, snapshot_id = self.settings, saving.mint_id()
+        settings = self.settings
 
-        def edit(session: Session[Any]) -> SnapshotInfo:
+        def edit(session: Session[Any], new_id: str) -> SnapshotInfo:
             edits.require_latest(session, if_latest)
             base = edits.resume_point(session, settings)
             return edits.add_turn(
-                session, settings, snapshot_id, base, lambda i: session.extend(i, base, new, update)
+                session, settings, new_id, base, lambda i: session.extend(i, base, new, update)
             )
 
-        return self._edit(session_id, context, edit)
+        return self._turn(session_id, snapshot_id, context, edit)
 
     def update_session(
         self,
         session_id: str,
         fn: Callable[[SessionState[Any]], SessionState[Any] | None],
         *,
+        snapshot_id: str | None = None,
         context: Context | None = None,
     ) -> SnapshotInfo | None:
         """Store `fn(state)` as the session's new latest snapshot, unless that is None.
 
         A new session's state is empty. `fn` may run more than once.
         """
-        settings, states, snapshot_id = self.settings, self._runtime.states, saving.mint_id()
+        settings, states = self.settings, self._runtime.states
 
-        def edit(session: Session[Any]) -> SnapshotInfo | None:
+        def edit(session: Session[Any], new_id: str) -> SnapshotInfo | None:
             base = edits.resume_point(session, settings)
             before = states.load(session.state(base)) if base else None
             state = states.dump(fn(before or new_state(session_id, [], None, [])))
             if state is None:
                 return None
             return edits.add_turn(
-                session, settings, snapshot_id, base, lambda info: session.add(info, state)
+                session, settings, new_id, base, lambda info: session.add(info, state)
             )
 
-        return self._edit(session_id, context, edit)
+        return self._turn(session_id, snapshot_id, context, edit)
 
     def fork(
-        self, snapshot_id: str, session_id: str, *, context: Context | None = None
+        self,
+        snapshot_id: str,
+        session_id: str,
+        *,
+        new_snapshot_id: str | None = None,
+        context: Context | None = None,
     ) -> SnapshotInfo:
         """Start a new session with a copy of any snapshot's state."""
         found = self._select(snapshot_id, None, context, lambda s, node: [s.state(node)])
         if found is None:
             raise FailedPreconditionError(f"there is no snapshot {shown(snapshot_id)} to fork")
-        [state], new_id = found, saving.mint_id()
+        [state] = found
         if state is not None and state.session_id is not None:
             state.session_id = session_id
 
-        def edit(session: Session[Any]) -> SnapshotInfo:
+        def edit(session: Session[Any], new_id: str) -> SnapshotInfo:
             if session.latest is not None:
                 raise FailedPreconditionError(
                     f"session {shown(session_id)} already exists: fork into a new one"
@@ -290,12 +298,19 @@ class BaseStore:
                 session, self.settings, new_id, None, lambda info: session.add(info, state)
             )
 
-        return self._edit(session_id, context, edit)
+        return self._turn(session_id, new_snapshot_id, context, edit)
 
-    def _edit(
-        self, session_id: str, context: Context | None, edit: Callable[[Session[Any]], T]
+    def _turn(
+        self,
+        session_id: str,
+        own_id: str | None,
+        context: Context | None,
+        edit: Callable[[Session[Any], str], T],
     ) -> T:
-        return self._runtime.edit(self._tenant(context), check_id(session_id, "session_id"), edit)
+        result = saving.save_turn(self._runtime, self._tenant(context), session_id, own_id, edit)
+        if own_id is not None:
+            self._runtime.watcher.poke(own_id)
+        return result
 
     def update_info(
         self,
@@ -374,7 +389,7 @@ class BaseStore:
                 session.remove(doomed, scrub=True)
             return [node.id for node in doomed]
 
-        return self._edit(session_id, context, edit)
+        return self._runtime.edit(self._tenant(context), check_id(session_id, "session_id"), edit)
 
     def sweep(self, *, context: Context | None = None) -> int:
         """Free what expiry, pruning or a crash left behind, and count the records removed.

@@ -1,5 +1,6 @@
 """Listing sessions and tenants. A catalogue entry counts only if its session's root agrees."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -13,7 +14,10 @@ from sessionstore.engine.sessions import Sessions
 
 def entries(sessions: Sessions, scope: str, starts_with: str = "") -> Iterator[Key]:
     """A tenant's catalogue entries, in no order and perhaps with repeats."""
-    for partition in keys.catalogue_partitions(scope):
+    partitions = keys.catalogue_partitions(scope)
+    # Begin anywhere, or short-lived processes would all look for expiry in the same entries.
+    first = os.urandom(1)[0] % len(partitions)
+    for partition in partitions[first:] + partitions[:first]:
         yield from sessions.link.scan(partition, keys.catalogue_start(starts_with))
 
 

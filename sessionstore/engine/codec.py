@@ -8,7 +8,8 @@ from typing import Any
 import msgpack
 import zstandard
 
-from sessionstore.contract.errors import CorruptDataError, FailedPreconditionError
+from sessionstore.contract.errors import CorruptDataError
+from sessionstore.contract.values import check_format
 from sessionstore.engine.driver import Key
 
 FORMAT_VERSION = 1
@@ -96,9 +97,5 @@ def unframe(key: Key, data: bytes) -> bytes:
     payload = data[FRAME_OVERHEAD:]
     if data[1:FRAME_OVERHEAD] != _checksum(key, data[:1], payload):
         raise CorruptDataError(f"record {key.partition}/{key.name} fails its checksum")
-    if data[0] > FORMAT_VERSION:
-        raise FailedPreconditionError(
-            f"this data is in format version {data[0]}, and this release of sessionstore reads "
-            f"up to version {FORMAT_VERSION}: upgrade it"
-        )
+    check_format(data[0], FORMAT_VERSION)
     return payload

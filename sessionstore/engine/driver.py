@@ -71,7 +71,10 @@ class Driver(ABC):
     """The default, and the greatest, size of an object's record. Others stay under 64 KiB."""
 
     atomic: bool = False
-    """Whether readers and crashes see all that one `write` call applied, or none of it."""
+    """Whether the conditional operations that one `write` applies all become visible at once.
+
+    If not, a session's first write takes one more request.
+    """
 
     @abstractmethod
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
@@ -84,8 +87,8 @@ class Driver(ABC):
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
         """Apply operations on distinct keys, durably and in order, and give a stamp for each.
 
-        Only the stamps of conditional puts are used; the others may be None. Neighbours that are
-        unconditional may go in any order. There may be thousands, and hundreds of MB.
+        Only the stamps of conditional puts are used; the others may be None. Unconditional puts
+        may go early, and in any order. There may be thousands, and hundreds of MB.
 
         At the first condition that fails, stop and return None. Later operations must not apply;
         earlier ones may stay or be rolled back. None promises that the failed operation did not

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Protocol, TypeAlias
 
+from sessionstore.core.cache import Cache
 from sessionstore.engine import codec, keys
-from sessionstore.engine.cache import Cache
 from sessionstore.engine.driver import Expect, Key, Put
 from sessionstore.engine.link import Link, put
 

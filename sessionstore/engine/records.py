@@ -70,11 +70,9 @@ class Root(NamedTuple):
 def root_of(fields: tuple[Any, ...]) -> Root:
     """Give decoded tuples their names."""
     root = Root(*fields)
-    if root.latest is None:
-        return root
     messages, artifacts, pairs = map(Log._make, root.logs)
     return root._replace(
-        latest=Entry._make(root.latest),
+        latest=root.latest and Entry._make(root.latest),
         recent=tuple(map(Entry._make, root.recent)),
         logs=(messages, artifacts, pairs),
     )

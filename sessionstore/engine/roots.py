@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
 from sessionstore.contract.errors import CorruptDataError, UnavailableError
+from sessionstore.core.cache import Cache
 from sessionstore.core.retry import Patience, RetryError
 from sessionstore.engine import codec, keys
-from sessionstore.engine.cache import Cache
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record, Stamp
 from sessionstore.engine.link import Link, put
 from sessionstore.engine.objects import Objects, Ref

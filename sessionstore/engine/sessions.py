@@ -1,16 +1,14 @@
 """Opening, committing and deleting sessions."""
 
-import logging
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
-from sessionstore.contract.errors import CorruptDataError, SessionStoreError
+from sessionstore.contract.errors import CorruptDataError
 from sessionstore.contract.values import shown
+from sessionstore.core.cache import Cache
+from sessionstore.core.expiry import has_expired, next_expiry
 from sessionstore.core.options import Settings
-from sessionstore.core.retry import RetryError
+from sessionstore.core.retry import RetryError, best_effort
 from sessionstore.engine import claims, keys
-from sessionstore.engine.cache import Cache
 from sessionstore.engine.claims import Claim
 from sessionstore.engine.driver import Delete, Expect, Key, Put, Record, Stamp
 from sessionstore.engine.link import Link
@@ -19,22 +17,8 @@ from sessionstore.engine.records import Entry, Root
 from sessionstore.engine.roots import Roots, Stored
 from sessionstore.engine.session import EngineSession
 
-_log = logging.getLogger("sessionstore")
 _MOST_LITTER = 16
 _HINT_WEIGHT = 300
-
-
-@contextmanager
-def best_effort() -> Iterator[None]:
-    """Tidy up after an outcome is settled. A failure must not change it: `sweep` does the rest."""
-    try:
-        yield
-    except (SessionStoreError, RetryError) as error:
-        _log.info("tidying is left to sweep(): %s", error)
-
-
-def _has_expired(root: Root) -> bool:
-    return root.expires is not None and root.expires <= time.time()
 
 
 class Sessions:
@@ -59,7 +43,7 @@ class Sessions:
         )
 
     def _guessed(self, stored: Stored | None) -> EngineSession | None:
-        if stored is None or stored.root.latest is None or _has_expired(stored.root):
+        if stored is None or stored.root.latest is None or has_expired(stored.root.expires):
             return None
         session = self.view(stored)
         session.fresh = False
@@ -91,7 +75,7 @@ class Sessions:
 
     def alive(self, stored: Stored) -> Stored:
         """Give the root, after replacing it with a tombstone if it has expired."""
-        while _has_expired(stored.root):
+        while has_expired(stored.root.expires):
             try:
                 self._bury(stored, stored.root.scope, stored.root.session_id)
             except RetryError as retry:
@@ -131,12 +115,9 @@ class Sessions:
     # Committing
 
     def commit(self, session: EngineSession, contended: bool) -> None:
-        base, objects, ttl = session.stored, session.objects, self.settings.ttl
-        expires = base.root.expires
-        if session.written and ttl is not None:
-            expires = time.time() + ttl
-        elif session.created:  # A store without a TTL takes the session over.
-            expires = None
+        base, objects = session.stored, session.objects
+        created = session.created is not None
+        expires = next_expiry(base.root.expires, self.settings.ttl, session.written, created)
         root = session.next_root(expires)
         litter = root.litter if session.scrub or len(root.litter) >= _MOST_LITTER else ()
         staked = self._claims(session, contended)

@@ -50,6 +50,11 @@ class Signals:
 
         return cancel
 
+    def partitions(self) -> set[str]:
+        """The partitions that have subscribers, for a loop that polls."""
+        with self._lock:
+            return {partition for partition, _ in self._wakers.values()}
+
     def _emit(self, partition: str | None) -> None:
         with self._lock:
             wakers = list(self._wakers.values())

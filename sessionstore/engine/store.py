@@ -1,17 +1,18 @@
 """A whole store on any driver."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Unpack
 
 from sessionstore.contract.errors import InvalidArgumentError
+from sessionstore.core.cache import Cache
+from sessionstore.core.expiry import Reaper
 from sessionstore.core.options import Settings, StoreOptions
 from sessionstore.core.storage import SessionHealth, Storage
 from sessionstore.core.store import BaseStore
 from sessionstore.engine import catalogue, keys
-from sessionstore.engine.cache import Cache
 from sessionstore.engine.check import check
 from sessionstore.engine.driver import Driver, Key
-from sessionstore.engine.expiry import Reaper
 from sessionstore.engine.link import Link
 from sessionstore.engine.records import Entry
 from sessionstore.engine.session import EngineSession
@@ -47,8 +48,11 @@ class _EngineStorage(Storage):
 
     def _start(self) -> None:
         self._sessions = self._with_cache(self._settings.cache_size)
-        ttl = self._settings.ttl
-        self._reaper = None if ttl is None else Reaper(self._sessions, ttl)
+        self._reaper = Reaper(
+            self._settings.ttl,
+            partial(catalogue.entries, self._sessions),
+            partial(catalogue.living, self._with_cache(0)),
+        )
 
     def _with_cache(self, size: int) -> Sessions:
         return Sessions(Link(self._driver, self._settings.timeout), Cache(size), self._settings)
@@ -66,8 +70,7 @@ class _EngineStorage(Storage):
 
     def commit(self, session: EngineSession, contended: bool) -> None:
         self._sessions.commit(session, contended)
-        if self._reaper is not None:
-            self._reaper.after_write(session.scope, session.stored.root.latest is None)
+        self._reaper.after_write(session.scope, session.stored.root.latest is None)
 
     def delete(self, tenant: str, session_id: str, opened: EngineSession | None) -> None:
         self._sessions.delete(tenant, session_id, opened)
