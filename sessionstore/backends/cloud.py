@@ -10,6 +10,7 @@ from sessionstore.contract.errors import (
     InvalidArgumentError,
     UnavailableError,
 )
+from sessionstore.core.retry import Patience
 from sessionstore.engine.driver import Expect, Key, Op, Put, Stamp
 
 T = TypeVar("T")
@@ -65,6 +66,10 @@ def choose_name(option: str, argument: str | None, in_url: Sequence[str], defaul
 
 class MissingSchemaError(FailedPreconditionError):
     """A table or container has not been created."""
+
+
+class ThrottledError(UnavailableError):
+    """The service declined a request because it is busy."""
 
 
 def missing(what: str) -> MissingSchemaError:
@@ -124,6 +129,20 @@ def chunks(keys: Sequence[Key], most: int) -> Iterator[Sequence[Key]]:
 def is_conditional(op: Op) -> bool:
     """Whether an operation can fail its condition."""
     return op.expect is not Expect.ANYTHING
+
+
+def unthrottled(call: Callable[[], T], timeout: float) -> T:
+    """Repeat one request while it is throttled.
+
+    Left to the engine, a long read or write would start again from the top, and might never end.
+    """
+    patience = Patience(timeout)
+    while True:
+        try:
+            return call()
+        except ThrottledError as error:
+            if error.may_have_landed or not patience.wait():
+                raise
 
 
 def write_in_order(

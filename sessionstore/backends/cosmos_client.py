@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from azure.core.exceptions import AzureError, ClientAuthenticationError
@@ -93,9 +94,10 @@ class Request:
 
     def __init__(self, container: str, timeout: float, *, writes: bool = False) -> None:
         self._container = container
+        self._timeout = timeout
         self._writes = writes
         self._sends = 0
-        self.limits: dict[str, Any] = {
+        self._limits: dict[str, Any] = {
             "timeout": timeout,
             "read_timeout": timeout,
             "retry_total": 0,
@@ -105,7 +107,8 @@ class Request:
 
     def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         """Call an SDK method with the limits."""
-        return self.guard(lambda: call(*args, **kwargs, **self.limits))
+        attempt = partial(call, *args, **kwargs, **self._limits)
+        return cloud.unthrottled(lambda: self.guard(attempt), self._timeout)
 
     def guard(self, call: Callable[[], T]) -> T:
         """Give what `call` does, or raise `RefusedError` or one of this library's errors."""
@@ -143,7 +146,7 @@ class Request:
                 return UnavailableError("the SDK sent a write to Cosmos DB twice", True)
             return RefusedError(status, error.headers.get("x-ms-session-token"))
         if status in _THROTTLED:
-            return UnavailableError(f"{summary}: it is throttling", self._sends > 0)
+            return cloud.ThrottledError(f"{summary}: it is throttling", self._sends > 0)
         moved = status == 403 and substatus in (_WRITE_REGION_MOVED, _REGION_REMOVED)
         if moved or status in (404, 408, 410) or status >= 500:
             return UnavailableError(summary, self._sends > 0)

@@ -32,7 +32,7 @@ _FORM = "firestore://PROJECT/COLLECTION"
 # The service takes 10 MiB a request, and its emulator 4.
 _KEYS_A_READ, _OPS_A_COMMIT, _REQUEST_BYTES, _PAGE = 100, 500, 3 << 20, 1000
 _CONDITION_FAILED = {_Code.ALREADY_EXISTS, _Code.FAILED_PRECONDITION, _Code.NOT_FOUND}
-_NOT_APPLIED = {_Code.ABORTED, _Code.RESOURCE_EXHAUSTED}
+_THROTTLED = {_Code.ABORTED, _Code.RESOURCE_EXHAUSTED}
 _PERMANENT = {
     *_CONDITION_FAILED,
     _Code.INVALID_ARGUMENT,
@@ -202,6 +202,9 @@ class FirestoreDriver(Driver):
 
     def _call(self, method: str, request: Any, conditional: bool = False) -> list[Any]:
         """Make one request, and give its replies as plain protobufs: none if a condition fails."""
+        return cloud.unthrottled(lambda: self._attempt(method, request, conditional), self._timeout)
+
+    def _attempt(self, method: str, request: Any, conditional: bool) -> list[Any]:
         writes = method == "commit"
         field = "parent" if method == "run_query" else "database"
         route = urlencode({field: getattr(request, field)}, safe="/")
@@ -220,11 +223,7 @@ class FirestoreDriver(Driver):
                 return replies
             if conditional and code in _CONDITION_FAILED and not _NO_DATABASE.search(details):
                 return []
-            failure: SessionStoreError = UnavailableError(
-                f"no answer from Firestore: {code.name}", writes and code not in _NOT_APPLIED
-            )
-            if code in _PERMANENT:
-                failure = FailedPreconditionError(f"Firestore refused ({code.name}): {details}")
+            failure = _translate(code, details, writes)
         except GoogleAuthError as error:
             failure = FailedPreconditionError(
                 f"no usable Google credentials ({type(error).__name__}): set up Application "
@@ -233,6 +232,14 @@ class FirestoreDriver(Driver):
         except ValueError:
             failure = FailedPreconditionError("the Firestore client has been closed")
         raise failure  # Out here, the SDK's error is not chained.
+
+
+def _translate(code: grpc.StatusCode, details: str, writes: bool) -> SessionStoreError:
+    if code in _PERMANENT:
+        return FailedPreconditionError(f"Firestore refused ({code.name}): {details}")
+    if code in _THROTTLED:
+        return cloud.ThrottledError(f"Firestore is throttling: {code.name}")
+    return UnavailableError(f"no answer from Firestore: {code.name}", writes)
 
 
 def _record(document: Any) -> Record:
