@@ -1,0 +1,84 @@
+"""The list of commands, and how a run ends."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import typer
+
+from sessionstore.cli import cleaning, looking, moving
+from sessionstore.cli.arguments import Prefix
+from sessionstore.cli.terminal import hide_passwords, warn
+from sessionstore.contract.errors import SessionStoreError
+
+INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback(invoke_without_command=True)
+def _before_command(context: typer.Context, prefix: Prefix = None) -> None:
+    """Look inside a session store, move it and clean it.
+
+    Commands take the store's URL first. It may be left out when SESSIONSTORE_URL is set.
+    """
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        raise typer.Exit(2)
+    if prefix is not None:
+        context.default_map = {context.invoked_subcommand: {"prefix": prefix}}
+
+
+app.command("init")(moving.init)
+app.command("ls")(looking.ls)
+app.command("show")(looking.show)
+app.command("tree")(looking.tree)
+app.command("export")(moving.export)
+app.command("import")(moving.import_)
+app.command("copy")(moving.copy)
+app.command("abort")(cleaning.abort)
+app.command("rm")(cleaning.rm)
+app.command("prune")(cleaning.prune)
+app.command("check")(cleaning.check)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and give its exit status. An error is one line on standard error."""
+    try:
+        with hide_passwords([*arguments, os.environ.get("SESSIONSTORE_URL", "")]):
+            status = _run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return 1
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
+    try:
+        status = app(args=list(arguments), prog_name="sessionstore", standalone_mode=False)
+    except typer.TyperException as error:
+        warn(f"error: {error.format_message()}")
+        return error.exit_code
+    except (SessionStoreError, OSError) as error:
+        warn(f"error: {error}")
+        return 1
+    except typer.Abort:
+        status = INTERRUPTED
+    if status == INTERRUPTED:
+        warn("Interrupted. It is safe to run the command again.")
+    return int(status or 0)
+
+
+def main() -> NoReturn:
+    """Run the command line of this process."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    with suppress(OSError):  # Or Python would try again at exit to write to a closed pipe.
+        sys.stdout.close()
+    sys.exit(status)

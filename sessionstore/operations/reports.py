@@ -1,0 +1,39 @@
+"""What a long operation says of itself, while it runs and when it ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+
+class Problem(NamedTuple):
+    """Something wrong with one session. `tenant` is None for the store's own."""
+
+    tenant: str | None
+    session_id: str
+    message: str
+
+
+@dataclass
+class Report:
+    """Counts and problems, for one session or for a whole run."""
+
+    sessions: int = 0
+    """Sessions gone through, or for removing and pruning those that were changed."""
+    snapshots: int = 0
+    """Snapshots that the operation wrote, checked, aborted, pruned or removed."""
+    unchanged: int = 0
+    """Snapshots that the target already held."""
+    problems: list[Problem] = field(default_factory=list)
+    subject: tuple[str | None, str] | None = None
+    """In a step of aborting or pruning, its tenant and session."""
+
+    def add(self, other: "Report") -> None:
+        """Count another report in this one."""
+        self.sessions += other.sessions
+        self.snapshots += other.snapshots
+        self.unchanged += other.unchanged
+        self.problems += other.problems
+
+
+Progress: TypeAlias = Callable[[Report], None]
+"""Called in the caller's thread with each step's own report. What it raises stops the run."""
