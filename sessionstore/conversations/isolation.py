@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -94,7 +95,7 @@ class IsolatedSessionStore:
             raise InvalidArgumentError(
                 f"a {type(store).__name__} is no store: it needs get_snapshot and save_snapshot"
             )
-        if not callable(getattr(key_provider, "get", key_provider)):
+        if not (callable(key_provider) or isinstance(key_provider, ContextVar)):
             raise InvalidArgumentError("key_provider must be a function or a ContextVar")
         self.wrapped = store
         """The store itself, which sees every caller's data."""
@@ -118,7 +119,9 @@ class IsolatedSessionStore:
         return self._twin("sync")
 
     def _twin(self, name: str) -> "IsolatedSessionStore":
-        return IsolatedSessionStore(getattr(self.wrapped, name), self._provider)
+        if not isinstance(twin := getattr(self.wrapped, name, None), SessionStore):
+            raise AttributeError(f"the wrapped store has no {name!r} twin")
+        return IsolatedSessionStore(twin, self._provider)
 
     def __repr__(self) -> str:
         return f"IsolatedSessionStore({type(self.wrapped).__name__})"

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 from typing import Any, Protocol, TypeAlias, TypeVar, cast, runtime_checkable
+from weakref import WeakValueDictionary
 
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import Context, JsonObject, SessionState
@@ -148,15 +149,16 @@ class ConversationMemory:
             yield self._store.save(self.conversation_id, [])
 
     def _run(self, steps: _Steps[R]) -> R:
-        if inspect.iscoroutinefunction(self._store.load):
-            raise InvalidArgumentError("this store is asynchronous: use the memory's `aio`")
         with self._turn:
             result = None
             try:
-                while True:
+                while not inspect.isawaitable(result):
                     result = steps.send(result)
             except StopIteration as done:
                 return cast(R, done.value)
+        if inspect.iscoroutine(result):
+            result.close()
+        raise InvalidArgumentError("this store is asynchronous: use the memory's `aio`")
 
 
 class AsyncConversationMemory:
@@ -164,7 +166,7 @@ class AsyncConversationMemory:
 
     def __init__(self, sync: ConversationMemory) -> None:
         self.sync = sync
-        self._turn = asyncio.Lock()
+        self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     async def add(self, *messages: JsonObject) -> None:
         """Record a turn's messages: all of them or none."""
@@ -186,12 +188,14 @@ class AsyncConversationMemory:
         store = self.sync._store
         if isinstance(store, ConversationView):
             return await store._store.aio.run(self.sync._run, steps)
-        if not inspect.iscoroutinefunction(store.load):
+        if not any(map(inspect.iscoroutinefunction, (store.load, store.save))):
             return await asyncio.to_thread(self.sync._run, steps)
-        async with self._turn:
+        async with self._turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             result = None
             try:
                 while True:
-                    result = await steps.send(result)
+                    result = steps.send(result)
+                    if inspect.isawaitable(result):
+                        result = await result
             except StopIteration as done:
                 return cast(R, done.value)

@@ -1,8 +1,9 @@
 """A session for the OpenAI Agents SDK."""
 
+import logging
 from typing import Any, cast
 
-from sessionstore.contract.errors import MissingExtraError
+from sessionstore.contract.errors import MissingExtraError, SessionStoreError
 from sessionstore.contract.models import Context, JsonObject, SessionState
 from sessionstore.conversations.stores import AnyStore, sync_store
 
@@ -16,6 +17,8 @@ try:
     )
 except ImportError as error:
     raise MissingExtraError.of("openai-agents", error) from error
+
+_log = logging.getLogger(__name__)
 
 
 class OpenAISession:
@@ -75,5 +78,8 @@ class OpenAISession:
             return None if popped is None else state
 
         if self._store.update_session(self.session_id, pop, context=self._context):
-            self._store.prune(self.session_id, 1, context=self._context)
+            try:
+                self._store.prune(self.session_id, 1, context=self._context)
+            except SessionStoreError as error:  # The item is popped: raising would lose it.
+                _log.warning("a popped item is still in earlier snapshots: %s", error)
         return popped

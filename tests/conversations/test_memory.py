@@ -70,8 +70,7 @@ def test_concurrent_turns_through_separate_memories_all_land(store):
     assert sorted(store.get_messages("c"), key=TURNS.index) == TURNS
 
 
-async def add_concurrently_and_clear(backing):
-    memory = ConversationMemory(backing, "c", sliding_window(2)).aio
+async def add_concurrently_and_clear(memory):
     await asyncio.gather(*map(memory.add, TURNS))
     recorded = await memory.messages()
     assert sorted(recorded, key=TURNS.index) == TURNS
@@ -82,12 +81,15 @@ async def add_concurrently_and_clear(backing):
 
 @pytest.mark.parametrize("kind", [Plain, AsyncPlain])
 def test_async_over_a_load_save_store(kind):
-    asyncio.run(add_concurrently_and_clear(kind()))
+    memory = ConversationMemory(kind(), "c", sliding_window(2)).aio
+    for _ in range(2):  # Each run has a new event loop.
+        asyncio.run(add_concurrently_and_clear(memory))
 
 
 def test_async_over_ours(store):
     for backing in (store, store.aio, ConversationView(store).aio):
-        asyncio.run(add_concurrently_and_clear(backing))
+        memory = ConversationMemory(backing, "c", sliding_window(2)).aio
+        asyncio.run(add_concurrently_and_clear(memory))
 
 
 @pytest.mark.parametrize("kind", [Plain, AsyncPlain])

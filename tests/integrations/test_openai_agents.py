@@ -2,6 +2,7 @@ import asyncio
 
 from agents.memory import Session
 
+from sessionstore import UnavailableError
 from sessionstore.integrations.openai_agents import OpenAISession
 from tests.integrations import openai_agent
 from tests.integrations.support import synchronously
@@ -45,3 +46,15 @@ async def test_what_is_removed_is_in_no_snapshot(any_store):
     await session.add_items([])
     assert await session.pop_item() is None
     assert list(any_store.list_sessions()) == []
+
+
+@synchronously
+async def test_a_popped_item_reaches_the_caller_even_if_pruning_fails(any_store, caplog):
+    def fail(*args, **kwargs):
+        raise UnavailableError("the server went away")
+
+    any_store.prune = fail
+    session = OpenAISession(any_store, "s")
+    await session.add_items(ITEMS)
+    assert await session.pop_item() == ITEMS[-1]
+    assert "the server went away" in caplog.text
