@@ -1,6 +1,8 @@
 """The Genkit adapter, under a real agent and called directly."""
 
 import asyncio
+import importlib
+import sys
 from datetime import date
 from functools import wraps
 
@@ -264,3 +266,13 @@ async def test_a_stream_starts_at_once_and_ends_with_the_store(store, adapter):
     assert [status async for status in first] == ["pending", "completed"]
     store.close()
     assert [status async for status in second] == ["pending"]
+
+
+def test_importing_without_genkit_names_the_extra(monkeypatch):
+    for name in [
+        name for name in sys.modules if name.startswith("sessionstore.integrations.genkit")
+    ]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "genkit", None)
+    with pytest.raises(sessionstore.MissingExtraError, match="'genkit' extra"):
+        importlib.import_module("sessionstore.integrations.genkit")

@@ -11,6 +11,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.channels.delta import DeltaChannel
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.graph import START, MessagesState, StateGraph
@@ -253,3 +254,12 @@ def test_a_thread_that_vanishes_during_a_run_is_whole_or_refused(store):
     store.delete_session("langgraph:t")
     with pytest.raises(FailedPreconditionError, match="earlier writes are gone"):
         run(DeltaItems)
+
+
+def test_a_transcript_channel_is_refused(store):
+    class Transcript(TypedDict):
+        messages: Annotated[list, TranscriptChannel(list)]
+
+    graph = chain(Transcript, reply, saver=LangGraphSaver(store))
+    with pytest.raises(TypeError, match="does not store transcripts"):
+        graph.invoke({"messages": [HumanMessage("hello")]}, CONFIG)

@@ -1,8 +1,10 @@
 """The saver, called directly."""
 
 import asyncio
+import importlib
 import pickle
 import random
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +17,8 @@ from sessionstore import (
     CorruptDataError,
     InMemorySessionStore,
     InvalidArgumentError,
+    LimitExceededError,
+    MissingExtraError,
     SessionStoreError,
     open_store,
 )
@@ -180,8 +184,9 @@ def test_tenants_with_one_thread_id_never_meet(store):
         saver.get_tuple(at())
 
 
-def test_a_long_history_is_archived_and_still_readable(monkeypatch):
-    monkeypatch.setattr(threads, "ROLL_OVER_SIZE", 50_000)
+@pytest.mark.parametrize("roll_over_size", [50_000, threads.ROLL_OVER_SIZE])
+def test_a_history_may_outgrow_the_stores_limit(monkeypatch, roll_over_size):
+    monkeypatch.setattr(threads, "ROLL_OVER_SIZE", roll_over_size)
     blobs = [random.randbytes(10_000) for _ in range(40)]
     with InMemorySessionStore(max_snapshot_size=150_000) as store:
         saver, config = LangGraphSaver(store, cache_size=0), at()
@@ -192,6 +197,9 @@ def test_a_long_history_is_archived_and_still_readable(monkeypatch):
         assert cold.get_tuple(at()).pending_writes == [("task", "out", "early")]
         assert values(cold, at("t", "03")) == {"blob": blobs[3]}
         assert [t.checkpoint["channel_values"]["blob"] for t in cold.list(at())] == blobs[::-1]
+        with pytest.raises(LimitExceededError):
+            put(saver, config, "40", blob=random.randbytes(200_000))
+        assert values(cold, at()) == {"blob": blobs[-1]}
 
 
 @pytest.mark.parametrize(
@@ -229,3 +237,20 @@ def test_any_chain_of_edits_is_rebuilt(alphabet):
         splices[n] = splice("c", versions[n], base, versions[base])
     assert [join(splices, n) for n in splices] == versions
     assert sum(len(s.head) + len(s.tail) for s in splices.values()) < sum(map(len, versions)) / 3
+
+
+def test_importing_without_langgraph_names_the_extra(monkeypatch):
+    package = "sessionstore.integrations.langgraph"
+    for name in [name for name in sys.modules if name.startswith(package)]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "langgraph.checkpoint.base", None)
+    with pytest.raises(MissingExtraError, match="'langgraph' extra"):
+        importlib.import_module(package)
+
+
+def test_a_file_store_holds_a_thread(tmp_path):
+    with open_store(tmp_path.as_uri(), max_persisted_chain_length=1) as store:
+        saver, raw = LangGraphSaver(store), bytes(range(256)) * 3
+        put(saver, put(saver, at(), "1", raw=raw), "2", raw=raw + b"more")
+        assert values(LangGraphSaver(store), at("t", "1")) == {"raw": raw}
+        assert values(LangGraphSaver(store), at()) == {"raw": raw + b"more"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from genkit import Message, Part
 from genkit.exp import agent
@@ -15,6 +15,8 @@ from sessionstore.contract.errors import (
     SessionStoreError,
 )
 from sessionstore.contract.models import JsonObject, SessionSnapshot, SessionState, SnapshotInfo
+
+M = TypeVar("M", Message, Part)
 
 # By default NaN would become null; kept, it is refused by the store.
 _KEEP_NAN = ConfigDict(ser_json_inf_nan="constants")
@@ -111,9 +113,23 @@ def _message_to_genkit(message: JsonObject) -> Message:
         case {"role": str(role), "content": [{"text": str(text)} as part]} if (
             len(message) == 2 and len(part) == 1
         ):
-            content = [_TEXT_PART.model_copy(update={"text": text})]
-            return _TEXT_MESSAGE.model_copy(update={"role": role, "content": content})
+            content = [_like(_TEXT_PART, {"text": text})]
+            return _like(_TEXT_MESSAGE, {"role": role, "content": content})
     return Message.model_validate(message)
+
+
+def _like(template: M, fields: JsonObject) -> M:
+    """Do `template.model_copy(update=fields)` as unpickling would, in half the time."""
+    model = object.__new__(type(template))
+    model.__setstate__(
+        {
+            "__dict__": template.__dict__ | fields,
+            "__pydantic_fields_set__": set(fields),
+            "__pydantic_extra__": None,
+            "__pydantic_private__": None,
+        }
+    )
+    return model
 
 
 def _dump(value: object) -> Any:

@@ -28,6 +28,7 @@ _STATUSES: dict[type[Exception], Any] = {
     errors.UnavailableError: "UNAVAILABLE",
     errors.CorruptDataError: "DATA_LOSS",
     errors.LimitExceededError: "RESOURCE_EXHAUSTED",
+    errors.SessionStoreError: "INTERNAL",
 }
 
 # The runtime's heartbeat and abort read no state and drop what the save returns, so they need not
@@ -151,5 +152,5 @@ def _as_genkit_errors() -> Iterator[None]:
     try:
         yield
     except errors.SessionStoreError as error:
-        status = next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), "INTERNAL")
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         raise GenkitError(status=status, message=str(error)) from error

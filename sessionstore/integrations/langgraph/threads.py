@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from sessionstore.contract.errors import ConflictError
+from sessionstore.contract.errors import ConflictError, LimitExceededError, UnavailableError
 from sessionstore.contract.models import Context, JsonObject, SessionSnapshot, SessionState
 from sessionstore.core.store import BaseStore
 from sessionstore.integrations.langgraph.deltas import with_needed_ancestors
@@ -106,16 +106,13 @@ class Thread:
         with self.replicas.hold(self.session_id) as slot:
             if parent and not slot.replica.log.find(*parent):
                 self._refresh(slot)
-            for _ in range(_ATTEMPTS):
-                try:
-                    self._append(slot.replica, make(slot.replica.log))
-                    break
-                except ConflictError:
-                    self._refresh(slot)
-            else:  # A record that shares nothing cannot lose a race.
-                self._append(slot.replica, make(Log()))
+            try:
+                self._commit(slot, make)
+            except LimitExceededError:  # It may be the history, and not this record, that is big.
+                self._roll_over(slot)
+                self._commit(slot, make)
             if slot.replica.size > max(ROLL_OVER_SIZE, 4 * slot.replica.carried):
-                with suppress(ConflictError):  # The next commit tries again.
+                with suppress(UnavailableError):  # The record is in, and the next one tries again.
                     self._roll_over(slot)
 
     def add_all(self, records: list[Record]) -> None:
@@ -171,6 +168,15 @@ class Thread:
         slot.replica.snapshot_id = snapshot.snapshot_id if snapshot else None
         return slot.replica
 
+    def _commit(self, slot: _Slot, make: Callable[[Log], Record]) -> None:
+        for _ in range(_ATTEMPTS):
+            try:
+                return self._append(slot.replica, make(slot.replica.log))
+            except ConflictError:
+                self._refresh(slot)
+        # A record that shares nothing needs no condition, so it cannot lose a race.
+        return self._append(slot.replica, make(Log()))
+
     def _append(self, replica: Replica, record: Record) -> None:
         """Commit a record; if it refers to earlier ones, only to the log that it was built on."""
         message = self.codec.to_message(record)
@@ -185,8 +191,11 @@ class Thread:
     def _roll_over(self, slot: _Slot) -> None:
         """Start a log of the latest checkpoints, so that resuming never reads all the history."""
         replica = self._refresh(slot)
-        kept = with_needed_ancestors(replica.log, self.codec, replica.log.latest())
-        self._replace(slot, [*replica.log.rewritten(kept), Record(archive=replica.snapshot_id)])
+        if replica.size > replica.carried:
+            kept = with_needed_ancestors(replica.log, self.codec, replica.log.latest())
+            records = [*replica.log.rewritten(kept), Record(archive=replica.snapshot_id)]
+            with suppress(ConflictError):  # Whoever won will try too.
+                self._replace(slot, records)
 
     def _replace(self, slot: _Slot, records: list[Record]) -> None:
         latest = slot.replica.snapshot_id
