@@ -42,7 +42,7 @@ def _check_session(
         return SessionHealth(names[1] if names else partition, 0, [str(error)])
     if session.latest is None or session.scope != scope:
         return None
-    problems = []
+    problems: list[str] = []
     try:
         for refs in batches(session.reachable(), _OBJECTS_A_READ):
             session.objects.load(refs)

@@ -28,9 +28,12 @@ def _plain(value: Any) -> Any:
         return msgpack.ExtType(_BIG_INTEGER, value.to_bytes(size, signed=True))
     if isinstance(value, str):
         return str.__str__(value)
-    for kind in (dict, list, float):
-        if isinstance(value, kind):
-            return kind(value)
+    if isinstance(value, dict):
+        return dict(value)
+    if isinstance(value, list):
+        return list(value)
+    if isinstance(value, float):
+        return float(value)
     raise TypeError(type(value).__name__)
 
 

@@ -89,7 +89,7 @@ class Content:
         if value is None:
             return (), 0
         keyed = isinstance(value, dict) and len(value) > 0
-        pairs = list(map(list, value.items())) if keyed else [[None, value]]
+        pairs: list[Any] = list(map(list, value.items())) if keyed else [[None, value]]
 
         def check(indices: Iterable[int]) -> None:
             check_json(dict(pairs[at] for at in indices) if keyed else value, path)

@@ -31,6 +31,7 @@ class Index:
 
     def find(self, snapshot_id: str) -> Entry | None:
         """Give an entry by id. One that is not recent costs a read of all the pages."""
+        entry: Entry
         for entry in reversed(self.recent):
             if entry.id == snapshot_id:
                 return entry

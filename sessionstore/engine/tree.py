@@ -16,7 +16,7 @@ _UNFOLDED = 8  # The newest stay in the root, so that recent turns are one read 
 _end = itemgetter(1)
 
 
-def overlapping(refs: Sequence[Ref], start: int, end: int) -> range:
+def overlapping(refs: Sequence[Ref] | Sequence[Span], start: int, end: int) -> range:
     """The places of the references that cover any of `start` to `end`."""
     first = bisect_right(refs, start, key=_end)
     last = bisect_right(refs, end - 1, first, key=_end)

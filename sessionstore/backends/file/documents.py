@@ -141,8 +141,10 @@ def info_of(document: JsonObject) -> SnapshotInfo:
     return build(SnapshotInfo, fields, document)
 
 
-def state_document(state: SessionState[Any]) -> JsonObject:
+def state_document(state: SessionState[Any] | None) -> JsonObject | None:
     """A state as JSON, checked."""
+    if state is None:
+        return None
     for name, items in (("messages", state.messages), ("artifacts", state.artifacts)):
         for index, item in enumerate(items):
             check_object(item, f"state.{name}", index)

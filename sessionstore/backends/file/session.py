@@ -84,7 +84,7 @@ class FileSession(Session[FileNode]):
 
     def add(self, info: SnapshotInfo, state: SessionState[Any] | None) -> FileNode:
         self.created = info.snapshot_id
-        return self._put(info, state and documents.state_document(state))
+        return self._put(info, documents.state_document(state))
 
     def extend(
         self,
@@ -106,7 +106,7 @@ class FileSession(Session[FileNode]):
     ) -> FileNode:
         if state is UNSET:
             return self._put(info, self.document(node).get("state"))
-        return self._put(info, state and documents.state_document(state))
+        return self._put(info, documents.state_document(state))
 
     def _put(self, info: SnapshotInfo, state: JsonObject | None) -> FileNode:
         head = documents.info_document(info)
