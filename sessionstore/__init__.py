@@ -22,6 +22,23 @@ from sessionstore.contract.models import (
     SnapshotStatus,
 )
 from sessionstore.contract.protocols import AsyncSessionStore, Mutator, SessionStore, Subscription
+from sessionstore.conversations import (
+    AsyncConversationStore,
+    ConversationMemory,
+    ConversationStore,
+    ConversationView,
+    IsolatedSessionStore,
+    KeyProvider,
+    SessionExistsError,
+    SessionMissingError,
+    ShortTermMemory,
+    ShortTermSession,
+    Strategy,
+    char_budget,
+    compose,
+    key_from_claims,
+    sliding_window,
+)
 from sessionstore.core.aio import AsyncStore
 from sessionstore.core.options import StoreOptions
 from sessionstore.core.storage import SessionHealth
@@ -52,11 +69,15 @@ else:
 
 
 __all__ = [
+    "AsyncConversationStore",
     "AsyncSessionStore",
     "AsyncStore",
     "BaseStore",
     "ConflictError",
     "Context",
+    "ConversationMemory",
+    "ConversationStore",
+    "ConversationView",
     "CorruptDataError",
     "CosmosSessionStore",
     "Driver",
@@ -67,6 +88,8 @@ __all__ = [
     "FirestoreSessionStore",
     "InMemorySessionStore",
     "InvalidArgumentError",
+    "IsolatedSessionStore",
+    "KeyProvider",
     "LimitExceededError",
     "MissingExtraError",
     "MongoSessionStore",
@@ -74,16 +97,25 @@ __all__ = [
     "MySqlSessionStore",
     "PostgresSessionStore",
     "RedisSessionStore",
+    "SessionExistsError",
     "SessionHealth",
+    "SessionMissingError",
     "SessionSnapshot",
     "SessionState",
     "SessionStore",
     "SessionStoreError",
+    "ShortTermMemory",
+    "ShortTermSession",
     "SnapshotInfo",
     "SnapshotStatus",
     "SqliteSessionStore",
     "StoreOptions",
+    "Strategy",
     "Subscription",
     "UnavailableError",
+    "char_budget",
+    "compose",
+    "key_from_claims",
     "open_store",
+    "sliding_window",
 ]

@@ -73,7 +73,8 @@ class Driver(ABC):
     atomic: bool = False
     """Whether the conditional operations that one `write` applies all become visible at once.
 
-    If not, a session's first write takes one more request.
+    A write too large for one request may commit its leading unconditional puts first. If this
+    is False, a session's first write takes one more request.
     """
 
     @abstractmethod
