@@ -4,7 +4,7 @@ Enable them with `pytest_plugins = ["sessionstore_testkit.services.fixtures"]`.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
@@ -13,10 +13,13 @@ from .service import Service, ServiceError
 
 
 def _define(name: str) -> None:
-    def provide() -> Iterator[Service]:
+    def provide(pytestconfig: pytest.Config) -> Iterator[Service]:
+        capture = pytestconfig.pluginmanager.get_plugin("capturemanager")
         with ExitStack() as stack:
             try:
-                service = stack.enter_context(start(name))
+                # Uncaptured, so that the progress of a first install shows.
+                with capture.global_and_fixture_disabled() if capture else nullcontext():
+                    service = stack.enter_context(start(name))
             except ServiceError as error:
                 raise pytest.fail.Exception(str(error), pytrace=False) from None
             yield service

@@ -11,7 +11,7 @@ from sessionstore_testkit import services
 
 EMBEDDED = ("file", "sqlite")
 SERVED = services.NAMES
-# A cluster's client learns the nodes' real addresses, so one proxy cannot stand in front of it.
+# A cluster's client learns the nodes' real addresses, so one proxy cannot cut it off.
 PROXIED = tuple(name for name in SERVED if name != "redis-cluster")
 EMULATED = ("dynamodb", "firestore", "firestore-standin", "cosmos")
 
