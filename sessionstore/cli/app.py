@@ -1,6 +1,7 @@
 """The list of commands, and how a run ends."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -50,16 +51,17 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command and give its exit status. An error is one line on standard error."""
     try:
         with hide_passwords([*arguments, os.environ.get("SESSIONSTORE_URL", "")]):
-            status = _run(arguments)
-        sys.stdout.flush()
+            return _run(arguments)
     except BrokenPipeError:
         return 1
-    return status
 
 
 def _run(arguments: Sequence[str]) -> int:
     try:
         status = app(args=list(arguments), prog_name="sessionstore", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
     except typer.TyperException as error:
         warn(f"error: {error.format_message()}")
         return error.exit_code
@@ -75,6 +77,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """Run the command line of this process."""
+    logging.getLogger().addHandler(logging.NullHandler())  # SDKs would log each retry.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

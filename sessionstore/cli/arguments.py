@@ -13,6 +13,7 @@ from sessionstore.core.store import BaseStore
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")
+_CACHE_SIZE = 8 << 20  # Commands pass through each session once: only the current few are needed.
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -31,7 +32,7 @@ def parse_age(text: str) -> timedelta:
 
 
 Url = Annotated[
-    str | None, typer.Argument(metavar="[URL]", help="The store. Default: SESSIONSTORE_URL.")
+    str | None, typer.Argument(metavar="URL", help="The store. Default: SESSIONSTORE_URL.")
 ]
 Prefix = Annotated[
     str | None, typer.Option(metavar="TENANT", help="The tenant to work on. Default: global.")
@@ -83,7 +84,9 @@ def connect(
         raise UsageError("give a store's URL, such as sqlite:///chat.db, or set SESSIONSTORE_URL")
     if url == "":  # An unset shell variable must not fall back on another store.
         raise UsageError("the store's URL is empty")
-    options: StoreOptions = {} if may_create else {"create_if_not_exists": False}
+    options: StoreOptions = {"cache_size": _CACHE_SIZE}
+    if not may_create:
+        options["create_if_not_exists"] = False
     if prefix is not None:
         options["prefix"] = prefix
     elif all_tenants:

@@ -34,9 +34,7 @@ from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.core.store import BaseStore
 from sessionstore.operations import Problem, Report, SessionSummary
 
-SessionIds = Annotated[
-    list[str] | None, typer.Argument(metavar="[SESSION]...", help="Sessions, by id.")
-]
+SessionIds = Annotated[list[str] | None, typer.Argument(metavar="SESSION", help="Sessions, by id.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and stop.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -44,7 +42,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 def abort(
     url: Url = None,
     snapshots: Annotated[
-        list[str] | None, typer.Argument(metavar="[SNAPSHOT]...", help="Snapshots, by id.")
+        list[str] | None, typer.Argument(metavar="SNAPSHOT", help="Snapshots, by id.")
     ] = None,
     prefix: Prefix = None,
     all_tenants: AllTenants = False,

@@ -98,7 +98,7 @@ def import_(
 
 def copy(
     source: Annotated[
-        str | None, typer.Argument(metavar="[SOURCE]", help="A URL. Default: SESSIONSTORE_URL.")
+        str | None, typer.Argument(metavar="SOURCE", help="A URL. Default: SESSIONSTORE_URL.")
     ] = None,
     target: Annotated[str | None, typer.Argument(metavar="TARGET", help="A URL.")] = None,
     prefix: Prefix = None,

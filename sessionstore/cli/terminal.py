@@ -133,7 +133,10 @@ def working(doing: str, *, itemize: bool = False) -> Iterator[Progress]:
 
     def render() -> Spinner:
         done = count(so_far.snapshots + so_far.unchanged, "snapshot")
-        spinner.update(text=f"{doing}: {count(so_far.sessions, 'session')}, {done}")
+        if so_far.read and not so_far.sessions:
+            spinner.update(text=f"Reading: {count(so_far.read, 'snapshot')}")
+        else:
+            spinner.update(text=f"{doing}: {count(so_far.sessions, 'session')}, {done}")
         return spinner
 
     console = Console(stderr=True, soft_wrap=True)

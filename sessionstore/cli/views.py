@@ -1,12 +1,12 @@
 """How sessions look to people."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sessionstore.cli.terminal import Screen, Span
 from sessionstore.contract.models import SnapshotInfo, SnapshotStatus
 from sessionstore.operations import Conversation, History, SessionSummary, read_message
-from sessionstore.operations.documents import encode_json
+from sessionstore.operations.documents import encode_json, time_text
 
 _STATUS_STYLES = {"completed": "green", "failed": "red", "aborted": "red"}
 _SPEAKER_STYLES = {"user": "bold cyan", "assistant": "bold green", "model": "bold green"}
@@ -80,4 +80,4 @@ def _status(status: SnapshotStatus | None, width: int = 0) -> Span:
 
 
 def _time(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
+    return time_text(moment, "seconds").replace("T", " ")

@@ -7,6 +7,7 @@ from sessionstore.operations.cleaning import (
     prune_sessions,
     remove_sessions,
 )
+from sessionstore.operations.exporting import export_sessions
 from sessionstore.operations.history import History, TreeRow, read_history
 from sessionstore.operations.inspection import (
     Conversation,
@@ -17,7 +18,7 @@ from sessionstore.operations.inspection import (
 )
 from sessionstore.operations.messages import Part, ReadableMessage, read_message
 from sessionstore.operations.reports import Problem, Progress, Report
-from sessionstore.operations.transfer import copy_sessions, export_sessions, import_sessions
+from sessionstore.operations.transfer import copy_sessions, import_sessions
 
 __all__ = [
     "Conversation",

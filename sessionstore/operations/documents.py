@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, NoReturn
 
@@ -60,10 +61,16 @@ def to_document(model: BaseModel) -> JsonObject:
     return (model.model_extra or {}) | {k: v for k, v in known.items() if v is not None}
 
 
+def time_text(moment: datetime, timespec: str = "microseconds") -> str:
+    """Give a time in one zone and one width, since Genkit's stores compare times as text."""
+    with suppress(OverflowError):  # In the first or last hours that a datetime can hold.
+        moment = moment.astimezone(UTC)
+    return moment.isoformat(timespec=timespec).replace("+00:00", "Z")
+
+
 def _plain(value: object) -> Any:
     if isinstance(value, datetime):
-        # Genkit's stores compare times as text, so they need one zone and one width.
-        return value.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        return time_text(value)
     return to_document(value) if isinstance(value, BaseModel) else to_jsonable_python(value)
 
 

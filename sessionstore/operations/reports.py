@@ -23,6 +23,8 @@ class Report:
     """Snapshots that the operation wrote, checked, aborted, pruned or removed."""
     unchanged: int = 0
     """Snapshots that the target already held."""
+    read: int = 0
+    """In a step of an import, lines or files taken in before anything is written."""
     problems: list[Problem] = field(default_factory=list)
     subject: tuple[str | None, str] | None = None
     """In a step of aborting or pruning, its tenant and session."""
@@ -32,6 +34,7 @@ class Report:
         self.sessions += other.sessions
         self.snapshots += other.snapshots
         self.unchanged += other.unchanged
+        self.read += other.read
         self.problems += other.problems
 
 

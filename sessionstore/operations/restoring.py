@@ -18,7 +18,7 @@ class Transfer(NamedTuple):
     target: Session
     history: Callable[[], History]
     snapshot: Callable[[str], SessionSnapshot[Any] | None]
-    place: Callable[[str], str] = "snapshot {!r}".format
+    place: Callable[[str], str]
 
 
 def restore(transfer: Transfer, *, overwrite: bool, stop: Event) -> Report:
@@ -40,7 +40,7 @@ def restore(transfer: Transfer, *, overwrite: bool, stop: Event) -> Report:
                 if snapshot is None:  # Removed from the source since it was listed.
                     continue
                 as_latest = force and snapshot_id == history.latest
-                created = snapshot_id not in held and _create(target, snapshot, as_latest)
+                created = snapshot.snapshot_id not in held and _create(target, snapshot, as_latest)
                 if created or _reconcile(target, snapshot, overwrite):
                     report.snapshots += 1
                 else:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from sessionstore import CorruptDataError, SessionState, open_store
+from tests.cli.conftest import URL
 from tests.operations.data import branched, exported, put
 
 BIG = random.Random(0).randbytes(40_000).hex()
@@ -43,6 +44,7 @@ PLACES = {
     "sqlite root": ("sqlite:///", in_sqlite, "root"),
     "sqlite object": ("sqlite:///", in_sqlite, "o%"),
     "snapshot file": ("file://", in_files, "big.json"),
+    "pointer file": ("file://", in_files, ".pointers/victim.json"),
 }
 
 
@@ -91,3 +93,12 @@ def test_the_session_can_be_removed_and_restored_from_the_backup(cli, damaged):
     assert cli("rm", damaged, "victim", "--yes").status == 0
     assert cli("import", damaged, "backup.jsonl").status == cli("check", damaged).status == 0
     assert cli("export", damaged, "-").out == Path("backup.jsonl").read_text()
+
+
+def test_a_snapshot_whose_locator_is_lost_is_not_silently_left_out(cli, store):
+    put(store, "victim", "x")
+    with closing(sqlite3.connect("chat.db")) as db, db:
+        assert db.execute("DELETE FROM genkit_sessions WHERE pk LIKE 'l.%'").rowcount == 1
+    for command in (["check", URL], ["export", URL, "-"]):
+        status, _, err = cli(*command)
+        assert status == 1 and "session 'victim': " in err

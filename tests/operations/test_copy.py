@@ -130,3 +130,14 @@ def test_a_copy_reads_each_snapshot_once_and_only_a_few_sessions_ahead(source, t
     copy_sessions(source, target, progress=lambda _: ahead.append(len(reads) - len(ahead)))
     assert len(reads) == 60
     assert max(ahead) <= 8
+
+
+def test_a_session_pruned_while_it_is_copied_is_not_left_out(source, target, monkeypatch):
+    put(source, "s", "listed")
+    listing = [list(source.list_snapshots("s"))]
+    put(source, "s", "newer", "listed", 1)
+    source.prune("s", 1)
+    real = source.list_snapshots
+    monkeypatch.setattr(source, "list_snapshots", lambda s: listing.pop() if listing else real(s))
+    assert copy_sessions(source, target).problems == []
+    assert latest_of(target, "s") == "newer"

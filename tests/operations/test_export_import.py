@@ -165,3 +165,8 @@ def test_an_export_goes_through_a_link_and_keeps_the_files_mode(source, tmp_path
     export_sessions(source, link)
     assert link.is_symlink() and real.read_bytes() == exported(source)
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+
+def test_a_time_that_has_no_utc_form_survives(target):
+    import_sessions(target, io.BytesIO(line("x", createdAt="0001-01-01T00:00:00+02:00")))
+    assert b'"0001-01-01T00:00:00.000000+02:00"' in exported(target)
