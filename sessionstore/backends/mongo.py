@@ -1,11 +1,9 @@
 """MongoDB, standalone or replicated: one collection, and one command for most reads and writes."""
 
-import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeAlias, TypeVar, Unpack
-from urllib.parse import parse_qsl
+from typing import Any, TypeVar, Unpack
 
 import pymongo
 from bson.codec_options import DEFAULT_CODEC_OPTIONS
@@ -14,7 +12,9 @@ from pymongo import MongoClient, ReadPreference, errors
 from pymongo.collection import Collection
 from pymongo.read_concern import ReadConcern
 
+from sessionstore.backends import mongo_wire as wire
 from sessionstore.backends import server
+from sessionstore.backends.mongo_wire import Document
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
@@ -22,12 +22,11 @@ from sessionstore.contract.errors import (
 )
 from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record
+from sessionstore.engine.link import batches
 from sessionstore.engine.store import EngineStore
 
 T = TypeVar("T")
-Document: TypeAlias = dict[str, Any]
 
-_DUPLICATE_KEY = 11000
 _ONE_REPLY = 12  # Records of 1 MiB that surely fit in a reply of 16.
 # An election, a shutdown, a time limit, a write conflict, or a cut between the servers.
 _PASSING = {6, 7, 24, 50, 64, 89, 91, 112, 133, 134, 189, 262, 9001, 10107, 11600, 11601, 11602}
@@ -59,21 +58,21 @@ class MongoDriver(server.ServerDriver):
             self._call(self._collection)
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
-        ids = list(map(_id, keys))
+        ids = list(map(wire.id_of, keys))
         found = {
             document["_id"]: self._record(document)
-            for page in server.chunks(ids, server.PAGE)
+            for page in batches(ids, server.PAGE)
             for document in self._call(self._run, self._fetch, page)
         }
         return list(map(found.get, ids))
 
     def _fetch(self, collection: Collection[Document], ids: Sequence[str]) -> list[Document]:
         where = {"_id": ids[0] if len(ids) == 1 else {"$in": ids}}
-        if len(ids) > _ONE_REPLY:
-            return list(collection.find(where, batch_size=len(ids) + 1))
-        reply = collection.database.command({"find": self._name, "filter": where})
-        documents: list[Document] = reply["cursor"]["firstBatch"]
-        return documents
+        if len(ids) <= _ONE_REPLY:  # This saves building a cursor.
+            cursor = collection.database.command({"find": self._name, "filter": where})["cursor"]
+            if not cursor["id"]:
+                return list(cursor["firstBatch"])
+        return list(collection.find(where, batch_size=len(ids) + 1))
 
     def _record(self, document: Document) -> Record:
         if not isinstance(document.get("data"), bytes) or "version" not in document:
@@ -87,9 +86,9 @@ class MongoDriver(server.ServerDriver):
         """A command has one verb. It stops at a duplicate key, but runs on past a stale stamp."""
         runs: list[list[Op]] = []
         for before, op in zip([None, *ops], ops, strict=False):
-            if before is None or type(before) is not type(op) or _is_stamped(before):
+            if before is None or type(before) is not type(op) or wire.is_stamped(before):
                 runs.append([])
-            elif _is_stamped(op) and not isinstance(op, Put):
+            elif wire.is_stamped(op) and not isinstance(op, Put):
                 runs.append([])  # Among other deletes, its count could not be told from theirs.
             runs[-1].append(op)
         split = super()._split
@@ -102,30 +101,31 @@ class MongoDriver(server.ServerDriver):
         command: Document
         if puts := [op for op in ops if isinstance(op, Put)]:
             updates = [
-                {"q": _where(op), "u": _body(op), "upsert": not _is_stamped(op)} for op in puts
+                {"q": wire.filter_for(op), "u": wire.body_of(op), "upsert": not wire.is_stamped(op)}
+                for op in puts
             ]
             command = {"update": self._name, "updates": updates}
         else:
             command = {
                 "delete": self._name,
-                "deletes": [{"q": _where(op), "limit": 1} for op in ops],
+                "deletes": [{"q": wire.filter_for(op), "limit": 1} for op in ops],
             }
         reply = collection.database.command(command, writeConcern=collection.write_concern.document)
         if doubt := reply.get("writeConcernError"):
             raise errors.WriteConcernError(doubt["errmsg"], doubt["code"])
         for failure in reply.get("writeErrors", ()):
-            if not _is_lost_race(failure, ops[failure["index"]]):
+            if not wire.is_lost_race(failure, ops[failure["index"]]):
                 raise errors.WriteError(failure["errmsg"], failure["code"])
             return False
-        return not _is_stamped(ops[-1]) or bool(reply["n"] == len(ops))
+        return not wire.is_stamped(ops[-1]) or bool(reply["n"] == len(ops))
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
-        return self.survey(_id(Key(partition, start)))
+        return self.survey(wire.id_of(Key(partition, start)))
 
     def survey(self, start: str) -> Iterator[Key]:
         bounds = {"$gte": start, "$lt": start + "~"}
         while True:
-            ids = self._call(self._run, _list, bounds)
+            ids = self._call(self._run, wire.list_ids, bounds)
             keys = (Key(*name.partition("::")[::2]) for name in ids)
             yield from filter(server.is_ours, keys)
             if len(ids) < server.PAGE:
@@ -160,13 +160,13 @@ class MongoDriver(server.ServerDriver):
     def _open(self) -> Collection[Document]:
         client = self._target
         if isinstance(client, str):
-            client = _connect(client, self._timeout)
+            client = wire.connect(client, self._timeout)
         if self._database_name is None:
             database = client.get_default_database("genkit")
         else:
             database = client[self._database_name]
         concern = client.write_concern
-        if not concern.document or not concern.acknowledged:
+        if concern.document.keys().isdisjoint(["w", "j"]) or not concern.acknowledged:
             concern = pymongo.WriteConcern("majority", int(self._timeout * 1000), j=True)
         return database.get_collection(
             self._name, DEFAULT_CODEC_OPTIONS, ReadPreference.PRIMARY, concern, ReadConcern()
@@ -204,13 +204,15 @@ class MongomockDriver(MongoDriver):
     def _send(self, collection: Collection[Document], ops: Sequence[Op]) -> bool:
         for op in ops:
             if not isinstance(op, Put):
-                count = collection.delete_one(_where(op)).deleted_count
-            elif op.expect is Expect.ABSENT and collection.find_one({"_id": _id(op.key)}):
+                count = collection.delete_one(wire.filter_for(op)).deleted_count
+            elif op.expect is Expect.ABSENT and collection.find_one({"_id": wire.id_of(op.key)}):
                 return False
             else:
-                upsert = not _is_stamped(op)
-                count = collection.replace_one(_where(op), _body(op), upsert).matched_count
-            if _is_stamped(op) and not count:
+                upsert = not wire.is_stamped(op)
+                count = collection.replace_one(
+                    wire.filter_for(op), wire.body_of(op), upsert
+                ).matched_count
+            if wire.is_stamped(op) and not count:
                 return False
         return True
 
@@ -229,7 +231,7 @@ class MongoSessionStore(EngineStore):
         collection_name: str = "genkit_sessions",
         **options: Unpack[StoreOptions],
     ) -> None:
-        if type(url_or_client).__module__.startswith("mongomock."):
+        if any(kind.__module__.startswith("mongomock.") for kind in type(url_or_client).__mro__):
             driver: type[MongoDriver] = MongomockDriver
         elif isinstance(url_or_client, str | MongoClient):
             driver = MongoDriver
@@ -237,55 +239,3 @@ class MongoSessionStore(EngineStore):
             raise server.wrong_target(url_or_client, "a synchronous pymongo.MongoClient")
         timeout = options.get("timeout", DEFAULT_TIMEOUT)
         super().__init__(driver(url_or_client, database_name, collection_name, timeout), **options)
-
-
-def _connect(url: str, timeout: float) -> MongoClient[Document]:
-    def build() -> MongoClient[Document]:
-        address, _, query = url.partition("?")
-        if not address.startswith("mongodb") or "@" in "".join(address.split("/")[3:]):
-            raise ValueError
-        given = {name.lower() for name, _ in parse_qsl(query)}
-        limits = ["serverSelection", "connect", "socket", "waitQueue"]
-        names = [f"{limit}TimeoutMS".lower() for limit in limits]
-        defaults: Document = {name: max(1, int(timeout * 1000)) for name in names}
-        defaults["retryreads"] = False  # The engine retries, within its own deadline.
-        return MongoClient(
-            url, connect=False, **{k: v for k, v in defaults.items() if k not in given}
-        )
-
-    form = "mongodb://USER:PASSWORD@HOST:PORT/DATABASE or mongodb+srv://"
-    return server.parsed(build, (ValueError, TypeError, errors.InvalidURI), form)
-
-
-def _list(collection: Collection[Document], bounds: Document) -> list[str]:
-    ours = {"_id": bounds, "data": {"$type": "binData"}}
-    cursor = collection.find(ours, {"_id": 1}, sort=[("_id", 1)], limit=server.PAGE)
-    return [document["_id"] for document in cursor.batch_size(server.PAGE)]
-
-
-def _id(key: Key) -> str:
-    return f"{key.partition}::{key.name}"
-
-
-def _is_stamped(op: Op) -> bool:
-    return not isinstance(op.expect, Expect)
-
-
-def _is_lost_race(failure: Document, op: Op) -> bool:
-    """A duplicate in some other unique index is a fault in the set-up, not a failed condition."""
-    on_id = list(failure.get("keyPattern", ["_id"])) == ["_id"]
-    return failure["code"] == _DUPLICATE_KEY and on_id and op.expect is Expect.ABSENT
-
-
-def _where(op: Op) -> Document:
-    if op.expect is Expect.ANYTHING:
-        return {"_id": _id(op.key)}
-    # No record has version 0, so that upsert inserts, or fails on the duplicate id.
-    return {"_id": _id(op.key), "version": 0 if op.expect is Expect.ABSENT else op.expect}
-
-
-def _body(op: Put) -> Document:
-    body: Document = {"version": op.version, "data": op.data}
-    if doc := server.portable(op.doc):
-        body["doc"] = json.loads(doc)
-    return body

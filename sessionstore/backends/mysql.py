@@ -19,6 +19,7 @@ from sessionstore.contract.errors import (
 )
 from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record
+from sessionstore.engine.link import batches
 from sessionstore.engine.store import EngineStore
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class MySqlDriver(server.ServerDriver):
     """Records are rows. Values travel as hex literals, which no character set or mode alters."""
 
     atomic = True
-    sdk_errors = (pymysql.MySQLError, OSError, UnicodeError, RuntimeError)
+    sdk_errors = (pymysql.MySQLError, OSError, ValueError, RuntimeError)
     request_ops = 256
     request_bytes = 3 << 19  # Doubled by hex, and still under the least default packet, 4 MiB.
 
@@ -78,7 +79,7 @@ class MySqlDriver(server.ServerDriver):
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         found = {}
-        for page in server.chunks(keys, 256):
+        for page in batches(keys, 256):
             where = " OR ".join(map(_at, page))
             rows = self._select(f"SELECT pk, id, data, version FROM {self._table} WHERE {where}")
             for pk, name, data, version in rows:
@@ -173,7 +174,7 @@ class MySqlDriver(server.ServerDriver):
 
     def _translate(self, error: Exception, text: str, sent: bool) -> SessionStoreError:
         code = error.args[0] if error.args and isinstance(error.args[0], int) else 0
-        if not isinstance(error, pymysql.MySQLError) or "CERTIFICATE_VERIFY_FAILED" in text:
+        if not isinstance(error, pymysql.MySQLError) or "CERTIFICATE_VERIFY_FAILED" in str(error):
             return FailedPreconditionError(f"MySQL: {text}")
         if code == ER.NO_SUCH_TABLE:
             return server.missing_table(self._table)

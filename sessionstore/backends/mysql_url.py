@@ -1,15 +1,24 @@
 """MySQL URLs, as SQLAlchemy, Django and the `mysql` client write them."""
 
+import ssl
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 
 from pydantic import TypeAdapter
+from pymysql.charset import charset_by_name
 
 from sessionstore.backends.server import split_url
 from sessionstore.contract.errors import InvalidArgumentError
 
 _flag = TypeAdapter(bool).validate_python
+
+
+def _charset(name: str) -> str:
+    if not charset_by_name(name):
+        raise ValueError
+    return name
+
 
 _SSL_MODES: dict[str, dict[str, Any]] = {
     "disabled": {"ssl_disabled": True},
@@ -23,12 +32,13 @@ _ALIASES = {
     "sslmode": "ssl_mode",
     "ssl_check_hostname": "ssl_verify_identity",
 }
-_TEXTS = "user password database unix_socket bind_address program_name init_command charset"
+_TEXTS = "user password database unix_socket bind_address program_name init_command"
 _FILES = "read_default_file read_default_group ssl_ca ssl_cert ssl_key ssl_key_password"
 _PARAMETERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(f"{_TEXTS} {_FILES} collation sql_mode".split(), str),
     **dict.fromkeys(["connect_timeout", "read_timeout", "write_timeout"], float),
     **dict.fromkeys(["ssl", "ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"], _flag),
+    "charset": _charset,
     "ssl_mode": lambda mode: _SSL_MODES[mode.lower().replace("-", "_")],
 }
 
@@ -52,7 +62,12 @@ def connect_arguments(url: str) -> dict[str, Any]:
     if not arguments["database"]:
         raise InvalidArgumentError("the URL names no database: expected mysql://HOST/DATABASE")
     arguments |= arguments.pop("ssl_mode", {})
-    if "ssl_ca" in arguments:  # Alone, PyMySQL would load the file and verify nothing.
+    # PyMySQL checks no name without a CA file, and with only a CA file checks nothing at all.
+    if arguments.get("ssl_verify_identity") and "ssl_ca" not in arguments:
+        arguments["ssl_ca"] = ssl.get_default_verify_paths().cafile
+        if not arguments["ssl_ca"]:
+            raise InvalidArgumentError("this system has no CA file: add ssl_ca=PATH to the URL")
+    if "ssl_ca" in arguments:
         arguments.setdefault("ssl_verify_cert", True)
     if arguments.pop("ssl", False):
         arguments["ssl"] = {"check_hostname": False}

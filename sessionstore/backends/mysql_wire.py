@@ -9,7 +9,7 @@ from pymysql.constants import CLIENT, ER, SERVER_STATUS
 from pymysql.cursors import Cursor
 
 from sessionstore.backends.pools import closed_connection, in_transaction
-from sessionstore.contract.errors import UnavailableError
+from sessionstore.backends.server import wrong_target
 
 if TYPE_CHECKING:
     Connection: TypeAlias = pymysql.Connection[Any]
@@ -45,12 +45,15 @@ def is_idle(conn: Connection) -> bool:
 def lend(pool: Callable[[], Connection]) -> Connection:
     """Take a connection from the caller's pool, whose errors are of no class that we know."""
     try:
-        return pool()
+        conn = pool()
     except pymysql.MySQLError:
         raise
     except Exception as error:
-        kind = type(error).__name__
-    raise UnavailableError(f"MySQL: the pool gave no connection ({kind})")
+        raise pymysql.OperationalError(0, f"the pool raised {type(error).__name__}") from None
+    if not hasattr(conn, "server_status"):
+        conn.close()
+        raise wrong_target(conn, "a function that lends PyMySQL connections")
+    return conn
 
 
 def session(conn: Connection, action: Callable[..., T], *args: object) -> T:

@@ -28,10 +28,14 @@ from sessionstore.engine.driver import Key, Op, Record
 from sessionstore.engine.signals import Emit, Signals
 from sessionstore.engine.store import EngineStore
 
+# A serialisation failure, a deadlock, a lack of resources, a lock timeout, or a demoted primary.
+_ROLLED_BACK = ("40001", "40P01", "53", "55P03", "25006")
+# A cut connection, an unknown outcome, a shutdown or cancellation, or an I/O error.
+_INTERRUPTED = ("08", "40003", "57", "58")
 # Errors in connecting carry no SQLSTATE, only the server's words.
 _REFUSED = re.compile(
     r"authentication failed|no password|pg_hba|does not exist|no such (database|user)"
-    r"|permission denied|not permitted|certificate|SSL was required|invalid .* value"
+    r"|permission denied|not permitted|certificate|SSL was required|(invalid .*|bad) value"
 )
 
 
@@ -158,9 +162,9 @@ class PostgresDriver(server.ServerDriver):
             return server.missing_table(self._table)
         if state.startswith(("42", "23")) and state != "42501":
             return server.foreign_table(self._table, text)
-        if state.startswith(("40", "53", "55P03", "25006")):  # The server rolled it back.
+        if state.startswith(_ROLLED_BACK):
             return UnavailableError(f"PostgreSQL: {text}")
-        passing = state.startswith(("08", "57", "58")) if state else not _REFUSED.search(text)
+        passing = state.startswith(_INTERRUPTED) if state else not _REFUSED.search(str(error))
         if passing and not isinstance(error, PoolClosed | UnicodeError):
             return UnavailableError(f"PostgreSQL: {text}", may_have_landed=sent)
         return FailedPreconditionError(f"PostgreSQL: {text}")

@@ -17,6 +17,7 @@ from psycopg import errors, pq
 from psycopg.pq.abc import PGconn, PGresult
 
 from sessionstore.backends.pools import closed_connection, in_transaction
+from sessionstore.contract.errors import FailedPreconditionError
 
 Connection: TypeAlias = psycopg.Connection[Any]
 
@@ -43,10 +44,8 @@ class Wire:
     ) -> PGresult:
         """Run one statement, or without `params`, a script."""
         with conn.lock:
-            if conn.closed:
-                raise closed_connection()
-            if conn.pgconn.transaction_status != _IDLE:
-                raise in_transaction()
+            if self._borrowed:
+                _check_usable(conn)
             try:
                 return self._query(conn, sql, params, prepare)
             except BaseException:
@@ -86,6 +85,15 @@ class Wire:
                 _result(conn.pgconn, _CANCEL_TIMEOUT)
         if not is_idle(conn):
             conn.pgconn.finish()
+
+
+def _check_usable(conn: Connection) -> None:
+    if conn.closed:
+        raise closed_connection()
+    if not is_idle(conn) or conn.pgconn.pipeline_status:
+        raise in_transaction()
+    if conn.pgconn.parameter_status(b"in_hot_standby") == b"on":
+        raise FailedPreconditionError("a standby's reads may be stale: connect to the primary")
 
 
 def is_idle(conn: Connection) -> bool:

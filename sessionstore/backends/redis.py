@@ -24,6 +24,7 @@ from sessionstore.contract.errors import (
 )
 from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record
+from sessionstore.engine.link import batches
 from sessionstore.engine.signals import Emit, Signals
 from sessionstore.engine.store import EngineStore
 
@@ -86,7 +87,7 @@ class RedisDriver(server.ServerDriver):
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         records: list[Record | None] = []
-        for page in server.chunks(keys, server.PAGE):
+        for page in batches(keys, server.PAGE):
             wanted: dict[bytes, list[bytes]] = {}
             hashes = [self._hash(key.partition) for key in page]
             for name, key in zip(hashes, page, strict=True):
@@ -169,17 +170,18 @@ class RedisDriver(server.ServerDriver):
         return f"{self._prefix}{{{partition}}}".encode()
 
     def _translate(self, error: Exception, text: str, sent: bool) -> SessionStoreError:
-        if "WRONGTYPE" in text:
+        words = str(error)
+        if "WRONGTYPE" in words:
             return FailedPreconditionError(
                 "Redis: a key under key_prefix has another shape than sessionstore's: "
                 "choose another key_prefix"
             )
         if isinstance(error, _CLUSTERED) and self.atomic:
             return FailedPreconditionError("Redis: this is a cluster, so use redis+cluster://")
-        if isinstance(error, _NOT_NOW) or text.startswith(_NOT_NOW_WORDS):
+        if isinstance(error, _NOT_NOW) or words.startswith(_NOT_NOW_WORDS):
             return UnavailableError(f"Redis: {text}")
         denied = isinstance(error, _DENIED) or isinstance(error.__cause__, _DENIED)
-        misconfigured = "CERTIFICATE_VERIFY_FAILED" in text or "mode is not enabled" in text
+        misconfigured = "CERTIFICATE_VERIFY_FAILED" in words or "mode is not enabled" in words
         if isinstance(error, _INTERRUPTED) and not denied and not misconfigured:
             return UnavailableError(f"Redis: {text}", may_have_landed=sent)
         return FailedPreconditionError(f"Redis: {text}")
@@ -215,6 +217,8 @@ def parse_url(url: str, timeout: float) -> redis.ConnectionPool | Callable[[], R
     pool.connection_class(**pool.connection_kwargs)  # Refuses unknown parameters.
     if kind != "+cluster":
         return pool
+    if pool.connection_kwargs.get("db"):
+        raise InvalidArgumentError("a Redis cluster has only database 0")
     return partial(
         RedisCluster.from_url, url, socket_timeout=timeout, socket_connect_timeout=timeout
     )

@@ -107,9 +107,13 @@ class Cluster:
     def _client(self) -> Any:  # Most of its methods are untyped.
         if isinstance(self._target, RedisCluster):
             return self._target
-        with self._lock:
-            self._own = self._own or self._target()
-            return self._own
+        if self._own is None:
+            client = self._target()  # Outside the lock, or in an outage the timeouts would add up.
+            with self._lock:
+                self._own = self._own or client
+            if self._own is not client:
+                client.close()
+        return self._own
 
     def _primary_for(self, key: bytes) -> Any:
         client = self._client()

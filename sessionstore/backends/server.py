@@ -22,7 +22,7 @@ PAGE = 1000
 
 _KEY_PART = re.compile(r"[a-z0-9][a-z0-9.]*")
 _ODD_ESCAPE = re.compile(r"\\\\|\\(u0000|u[dD][89a-fA-F])")
-_PASSWORD = re.compile(r"(?s)://[^:]*:(.+)@|(?i:password)\s*=\s*(?:'([^']+)'|([^&\s]+))")
+_PASSWORD = re.compile(r"://[^:/]*:([^/]+)@|(?i:password)\s*=\s*(?:'([^']+)'|([^&\s]+))")
 
 
 class ServerDriver(Driver):
@@ -98,11 +98,6 @@ def portable(doc: str | None) -> bytes | None:
     if doc is None:
         return None
     return _ODD_ESCAPE.sub(lambda match: rf"\\{match[1] or ''}", doc).encode()
-
-
-def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    """Cut a sequence into pieces of at most `size`."""
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def paged(fetch: Callable[[Key], list[Key]], first: Key) -> Iterator[Key]:

@@ -24,7 +24,10 @@ def url(request, service):
         ("unix_socket=/run/my.sock", {"unix_socket": "/run/my.sock"}),
         ("charset=utf8mb4&read_timeout=3", {"charset": "utf8mb4", "read_timeout": 3}),
         ("ssl_ca=ca.pem", {"ssl_ca": "ca.pem", "ssl_verify_cert": True}),
-        ("ssl-mode=VERIFY_IDENTITY", {"ssl_verify_cert": True, "ssl_verify_identity": True}),
+        (
+            "ssl-mode=VERIFY_IDENTITY&ssl-ca=a",
+            {"ssl_ca": "a", "ssl_verify_cert": True, "ssl_verify_identity": True},
+        ),
         ("ssl-mode=REQUIRED", {"ssl": {"check_hostname": False}}),
         ("ssl_disabled=false", {"ssl_disabled": False}),
     ],
@@ -33,6 +36,16 @@ def test_url_parameters(query, expected):
     arguments = connect_arguments(f"mysql+pymysql://a%40b:p%C3%A9@[::1]:3307/my%20db?{query}")
     address = {"host": "::1", "port": 3307, "database": "my db"}
     assert arguments == {"user": "a@b", "password": "pé".encode(), **address, **expected}
+
+
+@pytest.mark.backend("mysql")
+@pytest.mark.parametrize("mode", ["VERIFY_CA", "VERIFY_IDENTITY"])
+def test_a_self_signed_certificate_serves_only_unverified(service, mode):
+    url = service("mysql").url
+    with MySqlSessionStore(f"{url}?ssl-mode=REQUIRED", create_if_not_exists=True) as store:
+        assert_swaps(store.driver)
+    with pytest.raises(FailedPreconditionError, match="CERTIFICATE_VERIFY_FAILED"):
+        MySqlSessionStore(f"{url}?ssl-mode={mode}", create_if_not_exists=True)
 
 
 def test_a_url_needs_a_database():

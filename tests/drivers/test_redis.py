@@ -46,9 +46,13 @@ def test_urls(address, kind, db):
     assert (pool.connection_class, pool.connection_kwargs["db"]) == (kind, db)
 
 
-def test_a_database_that_is_no_number_is_refused():
-    with pytest.raises(InvalidArgumentError, match="malformed"):
-        RedisSessionStore("redis://127.0.0.1/sessions")
+@pytest.mark.parametrize(
+    ("address", "reason"),
+    [("redis://127.0.0.1/sessions", "malformed"), ("redis+cluster://127.0.0.1/1", "database 0")],
+)
+def test_a_database_that_cannot_be_is_refused(address, reason):
+    with pytest.raises(InvalidArgumentError, match=reason):
+        RedisSessionStore(address)
 
 
 @pytest.mark.parametrize("protocol", [2, 3])

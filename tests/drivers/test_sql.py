@@ -122,7 +122,7 @@ def test_the_documented_schema_and_permissions_are_enough(url, sql):
 
 def test_a_wrong_password_is_final_and_hidden(url):
     with open_store(login(url, "sessionstore", "hunter2")) as store:
-        with pytest.raises(FailedPreconditionError, match=r"authentication failed|denied") as caught:
+        with pytest.raises(FailedPreconditionError, match=r"auth.* failed|denied") as caught:
             store.get_snapshot(session_id="s")
         assert "hunter2" not in repr(store)
     assert_hides(caught.value, "hunter2")
