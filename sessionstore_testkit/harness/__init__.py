@@ -1,0 +1,1 @@
+"""The machinery that rules are written with. It knows nothing of any store's protocol."""

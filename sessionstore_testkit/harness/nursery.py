@@ -1,0 +1,102 @@
+"""The far side of `remote.py`: forks a process for each instance, and serves calls to it."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from types import FrameType
+from typing import Any, NoReturn
+
+from sessionstore_testkit.harness.failures import describe
+from sessionstore_testkit.harness.instance import Instance
+
+_IO_STEPS = frozenset(
+    ["open", "write", "writelines", "flush", "close", "__exit__", "truncate", "ftruncate", "fsync", "replace", "rename", "link", "symlink", "unlink", "remove", "mkdir", "rmdir", "execute", "executemany", "executescript", "commit", "send", "sendall", "sendmsg", "sleep"]
+)
+"""Built-in functions after which the outside world may have changed."""
+
+
+class _Executioner:
+    """Counts a call's I/O steps, in every thread, and kills the process at the chosen one."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.fatal_step: int | None = None
+
+    def __call__(self, frame: FrameType, event: str, function: Any) -> None:
+        if self.fatal_step is None or event != "c_return" or function.__name__ not in _IO_STEPS:
+            return
+        if frame.f_globals is not _CONNECTION_GLOBALS:
+            self.steps += 1
+            if self.steps == self.fatal_step:
+                _die()
+
+
+_CONNECTION_GLOBALS = vars(sys.modules[Connection.__module__])
+
+
+def main(descriptor: int) -> None:
+    """Fork a process for each `open` request, and report when it has ended."""
+    connection = Connection(descriptor)
+    with suppress(EOFError, OSError):
+        while True:
+            request, payload = connection.recv()
+            if request != "open":
+                continue  # Meant for a process that died before reading it.
+            try:
+                open_instance = pickle.loads(payload)  # Imports the store, once for all forks.
+            except Exception as error:
+                connection.send(("ended", _portable(error)))
+                continue
+            if (child := os.fork()) == 0:
+                _serve(connection, open_instance)
+            os.waitpid(child, 0)
+            connection.send(("ended", None))
+
+
+def _serve(connection: Connection, open_instance: Callable[[], Instance]) -> NoReturn:
+    executioner = _Executioner()
+    threading.setprofile(executioner)
+
+    def arm(step: int) -> None:
+        executioner.steps, executioner.fatal_step = 0, step
+        sys.setprofile(executioner)
+
+    def answer(action: Callable[[], object]) -> None:
+        try:
+            connection.send(("returned", action()))
+        except Exception as error:
+            connection.send(("raised", _portable(error)))
+
+    try:
+        opened: list[Instance] = []
+        answer(lambda: opened.append(open_instance()))
+        handlers: dict[str, Callable[[Any], object]] = {
+            "perform": lambda call: opened[0].perform(pickle.loads(call)),
+            "die_at_step": arm,
+            "steps_taken": lambda _: executioner.steps,
+            "die_in": lambda seconds: threading.Timer(seconds, _die).start(),
+        }
+        while (message := connection.recv())[0] != "close":
+            answer(lambda: handlers[message[0]](message[1]))
+        executioner.fatal_step = None
+        opened[0].close()
+    finally:
+        os._exit(0)
+
+
+def _portable(error: Exception) -> Exception:
+    """The exception itself if it survives pickling, or else its description."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(describe(error))
+    return error
+
+
+def _die() -> None:
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -1,0 +1,112 @@
+"""Racers, and the two ways of making them meet: a held mutator, and a common start."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from sessionstore_testkit.harness.failures import Abandoned, StoreRaised
+from sessionstore_testkit.harness.kit import Kit
+from sessionstore_testkit.harness.loop import LAG
+from sessionstore_testkit.harness.trace import ACTOR
+
+T = TypeVar("T")
+
+_SWITCH_INTERVAL = sys.getswitchinterval()
+
+
+@contextmanager
+def acting_as(actor: str) -> Iterator[None]:
+    """Put this thread's calls under a racer's name."""
+    token = ACTOR.set(actor)
+    try:
+        yield
+    finally:
+        ACTOR.reset(token)
+
+
+def spawn(actor: str, action: Callable[[], T], lag: int = 0) -> Future[T]:
+    """Start a racer in a thread of its own."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        ACTOR.set(actor)
+        LAG.set(lag)
+        try:
+            future.set_result(action())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name=f"sessionstore-{actor}", daemon=True).start()
+    return future
+
+
+def together(kit: Kit[Any], racers: Mapping[str, Callable[[], T]], stagger: int = 0) -> list[T]:
+    """Start racers at the same instant, and give their results.
+
+    On an async store they become tasks that start `stagger` turns of the loop apart.
+    """
+    start = threading.Barrier(len(racers) + 1)
+
+    def from_the_start(action: Callable[[], T]) -> Callable[[], T]:
+        return lambda: (start.wait(), action())[1]
+
+    futures = [
+        spawn(actor, from_the_start(action), lag=place * stagger)
+        for place, (actor, action) in enumerate(racers.items())
+    ]
+    sys.setswitchinterval(1e-5)  # Or a thread would often finish before the next one starts.
+    try:
+        if kit.subject.is_async:
+            kit.subject.loop().line_up(len(racers))
+        start.wait()
+        while wait(futures, timeout=0.05).not_done:
+            if kit.abandoned:
+                raise Abandoned
+    finally:
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+    return [future.result() for future in futures]
+
+
+def contended(action: Callable[[], T]) -> T | StoreRaised:
+    """Make a write that may lose a race. A store may then refuse it, but not crash."""
+    try:
+        return action()
+    except StoreRaised as raised:
+        if raised.is_accident:
+            raise
+        return raised
+
+
+class Interference(Generic[T]):
+    """Holds writer A between its read and its write, while B tries to commit.
+
+    A store that locks keeps B out, so A goes on after a moment. An optimistic store lets B in,
+    then notices. A broken one lets B in and does not notice, on every run.
+    """
+
+    def __init__(self, kit: Kit[Any], rival: Callable[[], T], times: int = 1) -> None:
+        self._kit = kit
+        self._rival = rival
+        self._turns = kit.while_time_lasts(range(times), at_least=12)
+        self._rivals: list[Future[T]] = []
+        self.rival_has_read = threading.Event()
+        """Set by B's mutator. It shows that no lock keeps B out, so B is worth waiting for."""
+
+    def hold(self, seen: str) -> None:
+        """Call this from A's mutator, saying what it was given."""
+        self._kit.trace.remark(f"its mutator is given {seen}", "A")
+        if (self._rivals and not self._rivals[-1].done()) or next(self._turns, None) is None:
+            return
+        self.rival_has_read.clear()
+        self._rivals.append(spawn("B", self._rival))
+        moment = self._kit.pace.moment
+        if wait(self._rivals[-1:], moment).not_done and self.rival_has_read.is_set():
+            wait(self._rivals[-1:], 5 * moment)
+        self._kit.trace.remark("its mutator, held until now, returns", "A")
+
+    def results(self) -> list[T]:
+        """Wait for B's attempts."""
+        return [rival.result() for rival in self._rivals]

@@ -1,0 +1,84 @@
+"""`save_snapshot(..., if_latest=...)` writes only if the session has not moved on."""
+
+from functools import partial
+
+from sessionstore import ConflictError
+from sessionstore_testkit.harness.failures import StoreRaised, describe, refusal, require
+from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.data import PENDING, Snapshot, at, state
+from sessionstore_testkit.snapshots.duels import Duel, Saved, duels, saving
+from sessionstore_testkit.snapshots.store import Bench, Store
+
+
+def _expect_conflict(store: Store, snapshot: Snapshot, if_latest: str | None) -> None:
+    refused = refusal(partial(store.put, snapshot, if_latest=if_latest))
+    require(refused, "if_latest is not the session's latest, yet the save did not raise.")
+    assert refused
+    error = refused.error
+    is_own_type = type(error).__module__.partition(".")[0] not in ("builtins", "sessionstore")
+    require(
+        isinstance(error, ConflictError) or is_own_type,
+        f"A failed condition must raise ConflictError, not {describe(error)}.",
+    )
+
+
+def _one_wins(kit: Bench, rival: Store) -> None:
+    duel: Duel[Saved]
+    for empty in (False, True):
+        for duel in duels(kit):
+            tip = None if empty else kit.store.add()
+            ours = kit.store.draft(tip)
+            theirs = kit.store.draft(tip, session_id=ours.session_id)
+            condition = tip and tip.snapshot_id
+            results = duel(
+                saving(kit.store, ours, if_latest=condition),
+                saving(rival, theirs, if_latest=condition),
+            )
+            won = [not isinstance(result, StoreRaised) for result in results]
+            require(any(won), "Both saves were refused, though the condition held for the first.")
+            require(not all(won), "Both saves went through, on the same condition.")
+            winner, loser = (ours, theirs) if won[0] else (theirs, ours)
+            kit.store.expect_in_both_views(winner, "The winner is not the latest")
+            kit.store.expect_absent(loser, "The loser was written")
+
+
+@rule(cause="The new snapshot is left to the usual rule for the latest, which goes by time.")
+def test_matching_condition_writes(kit: Bench) -> None:
+    """If `if_latest` is the session's latest, or `None` for an empty session, the save goes
+    through, and a new snapshot becomes the latest whatever its parent and time."""
+    store = kit.store
+    root = store.put(store.draft(), if_latest=None)
+    store.expect_in_both_views(root, "A first save with if_latest=None did not take")
+    child = store.put(store.draft(root, status=PENDING), if_latest=root.snapshot_id)
+    store.expect_in_both_views(child, "A save on the right condition did not take")
+    earlier = store.put(store.draft(root, created_at=at(-60)), if_latest=child.snapshot_id)
+    store.expect_latest(earlier, "A snapshot that was saved on a condition is not the latest")
+    child = store.put(child.model_copy(update={"state": state(2)}), if_latest=earlier.snapshot_id)
+    store.expect_stored(child, "A rewrite on the right condition did not take")
+    store.expect_latest(earlier, "A rewrite on a condition changed the latest")
+
+
+@rule(cause="`None` is taken for no condition, or the check comes after part of the write.")
+def test_stale_condition_conflicts(kit: Bench) -> None:
+    """Otherwise the save raises `ConflictError` and writes nothing, be it new or a rewrite."""
+    store = kit.store
+    foreign = store.add()
+    root, tip = store.chain(2)
+    for stale in (root.snapshot_id, None, foreign.snapshot_id, kit.fresh("absent")):
+        new = store.draft(root if stale == root.snapshot_id else tip)
+        _expect_conflict(store, new, stale)
+        store.expect_absent(new, "The save was refused, yet")
+        _expect_conflict(store, root.model_copy(update={"state": state("refused")}), stale)
+        store.expect_stored(root, "A refused rewrite was written")
+        store.expect_latest(tip, "A refused save changed the latest")
+    orphan = store.draft()
+    _expect_conflict(store, orphan, tip.snapshot_id)
+    store.expect_no_session([orphan], "The save was refused, yet")
+
+
+@rule(cause="The condition is checked outside the lock or transaction that covers the write.")
+def test_one_of_two_wins(kit: Bench) -> None:
+    """Of two saves at once on the same condition, exactly one wins, on one instance or two."""
+    _one_wins(kit, kit.store)
+    if kit.offers("shared"):
+        _one_wins(kit, kit.second())

@@ -1,0 +1,96 @@
+"""`delete_session` removes a session, whole, and nothing else."""
+
+from functools import partial
+
+from sessionstore_testkit.harness.failures import StoreRaised, require
+from sessionstore_testkit.harness.identifiers import accepted, tagged
+from sessionstore_testkit.harness.racing import contended
+from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.data import ABORTED, PENDING, at, id_of, session_of, state
+from sessionstore_testkit.snapshots.duels import Duel, duels, saving
+from sessionstore_testkit.snapshots.mutators import Edit
+from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded
+from sessionstore_testkit.snapshots.store import Bench
+
+_LEFT = "The session was deleted, but"
+
+
+@rule(cause="Only the pointer or the latest's ancestors are removed, or a cache is not cleared.")
+def test_gone_from_every_view(kit: Bench) -> None:
+    """Every snapshot of the session, on any branch, is gone from every view and every instance."""
+    stores = [kit.store, kit.second()] if kit.offers("shared") else [kit.store]
+    root = kit.store.add()
+    family = [root, kit.store.add(root, status=PENDING), kit.store.add(root, status=ABORTED)]
+    for store in stores:
+        store.expect_in_both_views(family[-1], "A saved snapshot does not come back")
+    kit.store.delete(session_of(root))
+    for store in stores:
+        store.expect_no_session(family, _LEFT)
+        require(store.shown_to_mutator(id_of(family[-1])) is None, f"{_LEFT} a mutator gets it.")
+
+
+@rule(cause="A missing record or file raises.")
+def test_idempotent(kit: Bench) -> None:
+    """Deleting a session twice, or one that never existed, is no error."""
+    kit.store.delete(kit.fresh("absent"))
+    saved = kit.store.add()
+    kit.store.delete(session_of(saved))
+    kit.store.delete(session_of(saved))
+    kit.store.expect_no_session([saved], _LEFT)
+
+
+@rule(cause="The id is matched as a prefix or a pattern, or shared content goes with the session.")
+def test_nothing_else_goes(kit: Bench) -> None:
+    """Other sessions stay whole: those with similar ids, and those forked from this one."""
+    store = kit.store
+    names = tagged(
+        ["@@a", "@@a_c", "@@a%", "@@a*", "@@a.c", "@@abc", "@@A", "@@a:c", "@@a/c", "@@a-c"]
+    )
+    drafts = {name: store.draft(session_id=name, state=holding("the same", 1)) for name in names}
+    kept = [d for n, d in drafts.items() if accepted(kit, "session id", n, partial(store.put, d))]
+    kept.append(store.turn(kept[0], session_id=kit.fresh("fork")))
+    kept.append(store.add(snapshot_id=names[0]))
+    for name in names[:5]:
+        if drafts[name] in kept:
+            kept.remove(drafts[name])
+            store.delete(name)
+            for snapshot in kept:
+                store.expect_in_both_views(snapshot, "Deleting one session harmed another")
+
+
+@rule(cause="A tombstone, a pointer, an index entry or a shard outlives the session.")
+def test_names_can_be_used_again(kit: Bench) -> None:
+    """The session's and snapshots' ids can be used again, and nothing of the old ones comes back."""
+    store = open_finely_sharded(kit, 256)[0]
+    first = store.add(state=holding("old " * 300), status=ABORTED)
+    second, third = store.add(first), store.add(first)
+    store.delete(session_of(first))
+    again = first.model_copy(update={"status": PENDING, "created_at": at(-60), "state": state(1)})
+    store.expect_in_both_views(store.put(again), "A deleted id cannot be used afresh")
+    store.expect_absent(third, "Using the session again brought its past back")
+    moved = store.add(snapshot_id=second.snapshot_id)
+    store.expect_history([again], "Using the session again brought its past back")
+    store.delete(session_of(first))
+    store.expect_in_both_views(moved, "An id is still tied to the session that was deleted")
+
+
+@rule(cause="Only the first page or batch of snapshots is removed.")
+def test_long_session(kit: Bench) -> None:
+    """A session with more than a page of snapshots is removed whole."""
+    chain = kit.store.long_chain()
+    kit.allowance += 10
+    kit.store.delete(session_of(chain[0]))
+    kit.store.expect_no_session([*chain[:: len(chain) // 20], chain[-1]], _LEFT)
+
+
+@rule(cause="Deleting takes no lock, or a write does not notice that its snapshot has gone.")
+def test_rewrite_does_not_resurrect(kit: Bench) -> None:
+    """A heartbeat that races the deletion does not bring the snapshot back."""
+    duel: Duel[object]
+    for duel in duels(kit):
+        turn = kit.store.add(status=PENDING)
+        remove = partial(kit.store.delete, session_of(turn))
+        beat = saving(kit.store, turn, Edit({"heartbeat_at": at(9)}))
+        if isinstance(duel(beat, lambda _: contended(remove))[1], StoreRaised):  # noqa: B023
+            remove()
+        kit.store.expect_no_session([turn], _LEFT)

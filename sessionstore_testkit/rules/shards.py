@@ -1,0 +1,87 @@
+"""Size changes nothing."""
+
+from sessionstore_testkit.harness import corpus
+from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.data import message, state
+from sessionstore_testkit.snapshots.sizing import (
+    USUAL_SHARD,
+    check_sizes,
+    holding,
+    open_finely_sharded,
+)
+from sessionstore_testkit.snapshots.store import Bench
+
+
+@rule(cause="The number of shards is off by one when the length is a multiple of the shard size.")
+def test_every_length_across_a_boundary(kit: Bench) -> None:
+    """States just below, at and above a shard boundary come back whole."""
+    store, size = open_finely_sharded(kit, 64)
+    if size < USUAL_SHARD:
+        # The store's own framing is unknown, so only trying every length is sure to land on one.
+        lengths = list(range(size, 2 * size + 2))
+    else:
+        lengths = [2**power + step for power in (10, 12, 16, 18) for step in (-1, 0, 1)]
+        lengths += range(1024)
+    same_width = store.draft(state=holding(""), snapshot_id=kit.fresh("sized"))
+    for length in kit.cases(kit.while_time_lasts(lengths, at_least=66 if size == 64 else 12)):
+        saved = same_width.model_copy(update={"state": holding(corpus.noise(kit.random, length))})
+        store.expect_stored(store.put(saved), f"A state with {length:,} characters has changed")
+
+
+@rule(cause="Each shard is decoded by itself, or sizes are counted in characters and cut in bytes.")
+def test_character_across_a_boundary(kit: Bench) -> None:
+    """A multi-byte character that straddles a shard boundary comes back whole."""
+    store, size = open_finely_sharded(kit, 64)
+    kit.allowance += 10
+    for text in kit.cases(corpus.wide_texts(kit.random, 4 * size + size // 2)):
+        store.expect_stored(store.add(state=holding(text)), "Multi-byte text came back changed")
+
+
+@rule(cause="Old shards outlive a shorter rewrite, or shard 10 sorts before shard 2.")
+def test_growing_and_shrinking(kit: Bench) -> None:
+    """A snapshot can grow over many shards, shrink, and grow again, and so can a chain."""
+    store, size = open_finely_sharded(kit, 64)
+    kit.allowance += 10
+    many = 13 * size if size < USUAL_SHARD else 3 * size
+    lengths = [10, many, size + size // 2, 0, 2 * size]
+    check_sizes(kit, store, lengths)
+    kit.trace.restart()
+    chain = [store.add()]
+    for length in lengths:
+        chain.append(store.add(chain[-1], state=holding(corpus.noise(kit.random, length), 1)))
+    for snapshot in chain:
+        store.expect_stored(snapshot, "A state in a chain of changing sizes came back changed")
+
+
+@rule(cause="The state goes into one record, column or request, which has a limit. Split it.")
+def test_past_record_limits(kit: Bench) -> None:
+    """Incompressible states of 0.5, 1.1, 2.5 and 17 MB come back whole."""
+    for place, length in enumerate(corpus.RECORD_LIMITS):
+        kit.allowance = 2 * length / 1e6
+        check_sizes(kit, kit.store, [length], place + 1)
+
+
+@rule(cause="Messages are read back one page at a time, or in the order of their keys as text.")
+def test_many_messages(kit: Bench) -> None:
+    """A state with thousands of messages comes back whole and in order."""
+    kit.allowance += 10
+    saved = kit.store.add(state=state(messages=[message(str(n)) for n in range(2100)]))
+    kit.store.expect_in_both_views(saved, "A long conversation came back changed")
+
+
+@rule(cause="A chain is rebuilt by recursion or to a fixed depth, or only one page of it is read.")
+def test_long_chain(kit: Bench) -> None:
+    """In a chain longer than a page of results, the latest is right and every turn is there."""
+    chain = kit.store.long_chain()
+    kit.store.expect_latest(chain[-1], "The end of a long chain is not the latest")
+    for snapshot in chain[:2] + chain[9 :: len(chain) // 12] + chain[-2:]:
+        kit.store.expect_stored(snapshot, "A snapshot in a long chain is not as saved")
+    kit.store.expect_history(chain, "list_snapshots is wrong for a long chain")
+
+
+@rule(cause="A diff is applied wrongly next to a full checkpoint.")
+def test_growing_conversation(kit: Bench) -> None:
+    """Every turn of a conversation that grows by a message at a time reads back whole."""
+    chain = kit.store.chain(28)
+    for snapshot in chain:
+        kit.store.expect_stored(snapshot, "A turn of a growing conversation is not as saved")

@@ -1,0 +1,229 @@
+"""`on_snapshot_state_change` tells a running turn that it has been aborted."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+
+from sessionstore import SnapshotStatus
+from sessionstore_testkit.harness.compare import show
+from sessionstore_testkit.harness.failures import refusal, require
+from sessionstore_testkit.harness.leaks import check_threads_end
+from sessionstore_testkit.harness.racing import spawn, together
+from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.data import (
+    ABORTED,
+    ABORTING,
+    COMPLETED,
+    PENDING,
+    TERMINAL,
+    Snapshot,
+    at,
+    id_of,
+    state,
+)
+from sessionstore_testkit.snapshots.mutators import Described, deface
+from sessionstore_testkit.snapshots.store import Bench, Store, expect
+from sessionstore_testkit.snapshots.watcher import Watcher
+
+_FIRST = "The current snapshot did not come first"
+_MISSED = "The final status was missed"
+_LOCAL = "Only the writing {0}'s own watchers are told. Poll the storage, or listen to it."
+
+
+def _watching(kit: Bench, turn: Snapshot) -> Watcher:
+    watcher = Watcher(kit.store, id_of(turn))
+    watcher.wait_for(turn.status or PENDING, _FIRST)
+    return watcher
+
+
+def _abort_is_seen(kit: Bench, writer: Store) -> None:
+    turn = kit.store.add(status=PENDING)
+    watcher = _watching(kit, turn)
+    writer.rewrite(turn, status=ABORTED)
+    watcher.wait_for(ABORTED, "An abort from elsewhere was missed")
+
+
+@rule(cause="Only later changes are reported.")
+def test_current_comes_first(kit: Bench) -> None:
+    """The callback first gets the current snapshot, even if it has already ended."""
+    turns = [kit.store.add(status=status) for status in (PENDING, *TERMINAL)]
+    for turn, watcher in [(turn, Watcher(kit.store, id_of(turn))) for turn in turns]:
+        watcher.wait_for(turn.status or PENDING, _FIRST)
+        require(watcher.statuses[0] == turn.status, f"{_FIRST}: {show(watcher.statuses)}.")
+
+
+@rule(cause="The subscription is dropped, or the callback is given None, if the id is absent.")
+def test_snapshot_that_comes_later(kit: Bench) -> None:
+    """For an id that is absent, the callback gets the first snapshot once it exists."""
+    turns = [kit.store.draft(status=status) for status in (PENDING, COMPLETED)]
+    watchers = [Watcher(kit.store, id_of(turn)) for turn in turns]
+    watchers[0].linger()
+    for turn, watcher in zip(turns, watchers, strict=True):
+        require(not watcher.seen, f"The id is absent, yet the callback got {show(watcher.seen)}.")
+        kit.store.put(turn)
+        watcher.wait_for(turn.status or PENDING, "The snapshot's creation was missed")
+    kit.store.rewrite(turns[0], status=ABORTED)
+    watchers[0].wait_for(ABORTED, _MISSED)
+
+
+@rule(
+    cause="Changes are detected by a time or a size that need not change, events are throttled "
+    "or each sent from its own thread, or `aborting` is taken for the end."
+)
+def test_statuses_in_order(kit: Bench) -> None:
+    """Status changes arrive in order. Some may be skipped or repeated, but never the final one."""
+    turns = [(kit.store.add(status=PENDING), final) for final in TERMINAL]
+    watchers = [Watcher(kit.store, id_of(turn)) for turn, _ in turns]
+    for (turn, final), watcher in zip(turns, watchers, strict=True):
+        watcher.wait_for(PENDING, _FIRST)
+        for beat in range(3):
+            kit.store.rewrite(turn, heartbeat_at=at(beat))
+        kit.store.rewrite(turn, status=ABORTING)
+        if final is ABORTED:
+            watcher.linger()
+        kit.store.rewrite(turn, status=final)
+    for (_, final), watcher in zip(turns, watchers, strict=True):
+        watcher.wait_for(final, _MISSED)
+    watchers[0].linger()
+    for (_, final), watcher in zip(turns, watchers, strict=True):
+        seen, written = watcher.statuses, [PENDING, ABORTING, final]
+        require(
+            seen == [status for status in written for _ in range(seen.count(status))],
+            f"The statuses were written as {show(written)}, but arrived as {show(seen)}.",
+        )
+
+
+@rule(
+    cause="The callback gets metadata only, or the stored object itself.", needs="watched_snapshots"
+)
+def test_callback_gets_a_whole_copy(kit: Bench) -> None:
+    """The callback gets the whole snapshot, and editing it does not change what is stored."""
+    turn = kit.store.turn(status=PENDING)
+    watcher = Watcher(kit.store, id_of(turn), react=deface)
+    expect(turn, watcher.wait_for(PENDING, _FIRST), "The callback's snapshot is not the stored one")
+    kit.trace.remark("its callback edits each snapshot in place", watcher.name)
+    kit.store.expect_stored(turn, "The callback's edit changed the store")
+    turn = kit.store.rewrite(turn, status=COMPLETED, state=state({"answer": ["done"]}))
+    expect(turn, watcher.wait_for(COMPLETED, _MISSED), "The callback's snapshot is not the new one")
+    watcher.linger()
+    kit.store.expect_stored(turn, "The callback's edit changed the store")
+
+
+@rule(
+    cause="The snapshot is read first and the listener added afterwards, so a write falls between."
+)
+def test_change_while_subscribing(kit: Bench) -> None:
+    """A final status that is written while the subscription is being set up is not missed."""
+    turn = kit.store.add(status=PENDING)
+    aborts: list[Future[Snapshot]] = []
+
+    def abort_now(_: Snapshot) -> None:
+        if not aborts:
+            aborts.append(spawn("B", partial(kit.store.rewrite, turn, status=ABORTED)))
+            wait(aborts, kit.pace.moment)
+
+    watchers = [Watcher(kit.store, id_of(turn), react=abort_now)]
+    watchers[0].wait_for(ABORTED, _MISSED)
+    wait(aborts)
+    kit.trace.restart()
+    for number in kit.while_time_lasts(range(8 * kit.profile.rounds)):
+        turn = kit.store.add(status=PENDING)
+        racers: list[tuple[str, Callable[[], object]]] = [
+            ("A", partial(lambda turn: watchers.append(Watcher(kit.store, id_of(turn))), turn)),
+            ("B", partial(kit.store.rewrite, turn, status=ABORTED)),
+        ]
+        together(kit, dict(racers[:: 1 if number % 2 else -1]), stagger=number // 2 % 4)
+    for watcher in watchers:
+        watcher.wait_for(ABORTED, _MISSED)
+
+
+@rule(cause=_LOCAL.format("instance"), needs="shared")
+def test_abort_from_another_instance(kit: Bench) -> None:
+    """The final status is not missed when another instance writes it."""
+    _abort_is_seen(kit, kit.second())
+
+
+@rule(cause=_LOCAL.format("process"), needs="processes")
+def test_abort_from_another_process(kit: Bench) -> None:
+    """The final status is not missed when another process writes it."""
+    _abort_is_seen(kit, kit.remote())
+
+
+@rule(cause="Closing leaves the listener in place, or removes every listener of that id.")
+def test_nothing_after_close(kit: Bench) -> None:
+    """Nothing arrives after `close()`, or after leaving the subscription as a context manager.
+    Other subscriptions go on."""
+    turn = kit.store.add(status=PENDING)
+    closed, kept, left = (_watching(kit, turn) for _ in range(3))
+    closed.close()
+    left.leave()
+    kit.store.rewrite(turn, status=ABORTED)
+    kept.wait_for(ABORTED, "Closing one subscription silenced another")
+    kept.linger()
+    for watcher in (closed, left):
+        require(ABORTED not in watcher.statuses, f"{watcher} was called after it was closed.")
+    kept.close()
+    turn = kit.store.add(status=PENDING)
+    again = _watching(kit, turn)
+    kit.store.rewrite(turn, status=ABORTED)
+    again.wait_for(ABORTED, "A subscription that was made after all others had closed is deaf")
+
+
+@rule(cause="Listeners are kept by session, or matched by the start of the id.")
+def test_nothing_for_another_id(kit: Bench) -> None:
+    """Nothing arrives for another id, not even a child's or one that starts the same way."""
+    turn = kit.store.add(status=PENDING)
+    watcher = _watching(kit, turn)
+    kit.store.add(turn)
+    for similar in (id_of(turn) + "0", id_of(turn).upper()):
+        kit.store.add(snapshot_id=similar)
+    watcher.linger()
+    kit.store.rewrite(turn, status=ABORTED)
+    watcher.wait_for(ABORTED, _MISSED)
+    require(COMPLETED not in watcher.statuses, "The callback was told of another snapshot.")
+
+
+@rule(cause="Watchers are told before the save is checked and committed.")
+def test_nothing_for_a_failed_save(kit: Bench) -> None:
+    """A status that was never stored never arrives."""
+    turn = kit.store.add(status=PENDING)
+    watcher = _watching(kit, turn)
+    kit.store.save(id_of(turn), Described("edit the argument in place, return None", deface))
+    refused: list[SnapshotStatus] = []
+    if refusal(lambda: kit.store.rewrite(turn, status=ABORTING, state=state(float("nan")))):
+        refused.append(ABORTING)
+    kit.store.rewrite(turn, status=ABORTED)
+    watcher.wait_for(ABORTED, _MISSED)
+    refusal(lambda: kit.store.rewrite(turn, status=COMPLETED))
+    watcher.linger()
+    phantoms = [
+        s for s in watcher.statuses if s in refused or s not in (PENDING, ABORTING, ABORTED)
+    ]
+    require(not phantoms, f"The callback was told {show(phantoms)}, which was never stored.")
+
+
+@rule(cause="Callbacks are not each called inside `try`, so one ends the save or the poller.")
+def test_raising_callback_harms_nobody(kit: Bench) -> None:
+    """A callback that raises harms neither the writer nor other watchers."""
+
+    def fail(snapshot: Snapshot) -> None:
+        if snapshot.status != PENDING:
+            raise RuntimeError("from a callback, on purpose")
+
+    turn = kit.store.add(status=PENDING)
+    before = _watching(kit, turn)
+    faulty = Watcher(kit.store, id_of(turn), react=fail)
+    faulty.wait_for(PENDING, _FIRST)
+    kit.trace.remark("its callback raises from now on", faulty.name)
+    after = _watching(kit, turn)
+    kit.store.rewrite(turn, status=ABORTING)
+    faulty.linger()
+    kit.store.expect_stored(kit.store.rewrite(turn, status=ABORTED), "The write was undone")
+    for watcher in (before, after):
+        watcher.wait_for(ABORTED, "One watcher's exception silenced another")
+
+
+@rule(cause="`close()` stops the callbacks but not the thread that polls.")
+def test_closing_ends_its_thread(kit: Bench) -> None:
+    """A closed subscription leaves no thread behind."""
+    check_threads_end(kit, lambda: Watcher(kit.store, id_of(kit.store.add(status=PENDING))).close())

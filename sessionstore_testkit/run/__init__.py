@@ -1,0 +1,1 @@
+"""The kit's dealings with pytest: settings, collection, failure text and the summary."""

@@ -1,0 +1,64 @@
+"""The suite as pytest nodes, with ids such as `sessionstore::races::test_lost_update[MyStore]`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from sessionstore_testkit.certificate import Outcome
+from sessionstore_testkit.harness.subject import Subject
+from sessionstore_testkit.harness.suite import Rule
+from sessionstore_testkit.run.judging import Finding, judge
+from sessionstore_testkit.run.telling import lay_out
+
+ROOT = "sessionstore"
+
+
+def node_id(rule: Rule, subject: Subject) -> str:
+    """The id of one rule for one store."""
+    return f"{ROOT}::{rule.id}[{subject.name}]"
+
+
+class RuleFailed(Exception):
+    """Carries the text of a failure to pytest."""
+
+
+class Group(pytest.Collector):
+    """One group of rules for one store."""
+
+    items: list["RuleItem"]
+
+    def collect(self) -> Iterable[pytest.Item]:
+        """The group's rules."""
+        return self.items
+
+
+class RuleItem(pytest.Item):
+    """One rule for one store."""
+
+    def __init__(self, *, subject: Subject, rule: Rule, rerun: str, **node: Any) -> None:
+        super().__init__(**node)
+        self.subject = subject
+        self.rule = rule
+        self.rerun = rerun
+        self.finding: Finding | None = None
+
+    def runtest(self) -> None:
+        """Judge the store."""
+        self.finding = judge(self.subject, self.rule, self.rerun)
+        result = self.finding.result
+        if result.outcome is Outcome.NOT_OFFERED:
+            pytest.skip(f"not offered: {result.reason}")
+        if result.failure:
+            raise RuleFailed(lay_out(self.rule, result.failure))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        """Show the failure's own text, with no traceback."""
+        if isinstance(excinfo.value, RuleFailed):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        """Where the rule is, and its heading."""
+        return self.path, 0, f"{self.rule.group}: {self.name}"

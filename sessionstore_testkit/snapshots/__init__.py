@@ -1,0 +1,1 @@
+"""What the contract's rules share: a client, mutators, capability probes and the model."""

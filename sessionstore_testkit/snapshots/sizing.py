@@ -1,0 +1,42 @@
+"""States of a chosen size, and stores that shard them finely."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sessionstore_testkit.harness.corpus import noise
+from sessionstore_testkit.harness.failures import unless_refused
+from sessionstore_testkit.snapshots.data import State, artifact, message, state
+from sessionstore_testkit.snapshots.store import Bench, Store
+
+USUAL_SHARD = 256 * 1024
+
+
+def open_finely_sharded(
+    kit: Bench, size: int, opener: Callable[..., Store] | None = None
+) -> tuple[Store, int]:
+    """An instance with the smallest `shard_size` that it takes, from `size` up, and that size."""
+    opener = opener or kit.open
+    if kit.offers("shard_size"):
+        for bigger in (size, 1024, 4096, 65536):
+            if store := unless_refused(partial(opener, shard_size=bigger)):
+                return store, bigger
+    return opener(), USUAL_SHARD
+
+
+def holding(text: str, place: int = 0) -> State:
+    """A state with the text in `custom`, a message or an artifact."""
+    if place % 3 == 0:
+        return state({"text": text})
+    return state(messages=[message(text)]) if place % 3 == 1 else state(artifacts=[artifact(text)])
+
+
+def check_sizes(kit: Bench, store: Store, lengths: list[int], place: int = 0) -> None:
+    """Rewrite one snapshot through states of these lengths, and read each back."""
+    kit.trace.restart()
+    saved = None
+    for length in lengths:
+        content = holding(noise(kit.random, length), place)
+        saved = store.rewrite(saved, state=content) if saved else store.add(state=content)
+        store.expect_stored(saved, f"A state with {length:,} characters came back changed")
+    if saved:
+        store.expect_latest(saved, "Read by session, the state came back changed")

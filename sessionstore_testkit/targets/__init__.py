@@ -1,0 +1,1 @@
+"""Turns what follows `--sessionstore` into something that builds stores."""
