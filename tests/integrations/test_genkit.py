@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import subprocess
 import sys
 from datetime import date
 from functools import wraps
@@ -19,9 +20,9 @@ from genkit.exp.agent import (
 from pydantic import BaseModel
 
 import sessionstore
-from sessionstore import InMemorySessionStore, open_store
-from sessionstore.conversations.isolation import IsolatedSessionStore
+from sessionstore import InMemorySessionStore, IsolatedSessionStore, open_store
 from sessionstore.integrations.genkit import GenkitSessionStore
+from tests.integrations.conftest import ROOT
 from tests.integrations.genkit_agent import build_agent
 
 SCRIPT = "tests.integrations.genkit_agent"
@@ -276,3 +277,15 @@ def test_importing_without_genkit_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "genkit", None)
     with pytest.raises(sessionstore.MissingExtraError, match="'genkit' extra"):
         importlib.import_module("sessionstore.integrations.genkit")
+
+
+def test_the_kit_certifies_the_adapter():
+    options = [
+        "--sessionstore=tests.integrations.genkit_target:on_sqlite",
+        "--sessionstore-profile=quick",
+        "--sessionstore-require=shared,watch,tenants,pruning",
+    ]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "on_sqlite: certified" in done.stdout

@@ -17,12 +17,12 @@ from sessionstore import (
     CorruptDataError,
     InMemorySessionStore,
     InvalidArgumentError,
+    IsolatedSessionStore,
     LimitExceededError,
     MissingExtraError,
     SessionStoreError,
     open_store,
 )
-from sessionstore.conversations.isolation import IsolatedSessionStore
 from sessionstore.integrations.langgraph import LangGraphSaver, threads
 from sessionstore.integrations.langgraph.splices import Splice, join, splice
 from tests.integrations.langgraph_writer import TASKS, WRITERS, value_of
