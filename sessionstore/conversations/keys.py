@@ -6,7 +6,7 @@ from base64 import b32encode
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from hashlib import sha256
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
 from sessionstore.contract.models import Context, SessionSnapshot, SessionState, SnapshotInfo
@@ -104,4 +104,4 @@ def _translate(model: M | None, convert: Callable[[str], str | None]) -> M | Non
     }
     if isinstance(model, SessionSnapshot) and model.state is not None:
         update["state"] = _translate(model.state, convert)
-    return model.model_copy(update=update)
+    return cast(M, model.model_copy(update=update))
