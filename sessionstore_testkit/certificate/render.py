@@ -41,7 +41,12 @@ def _fill(template: str, certificate: Certificate, *, is_html: bool) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(md=text.markdown, fenced=text.fenced, prose=text.html_prose)
+    environment.filters.update(
+        md=text.markdown,
+        md_prose=text.markdown_prose,
+        fenced=text.fenced,
+        html_prose=text.html_prose,
+    )
     return environment.get_template(template).render(
         run=certificate,
         groups=_side_by_side(certificate),

@@ -13,7 +13,7 @@ _MARKDOWN_SYNTAX = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_CODE_SPAN = re.compile(r"(?<!`)`([^`|\n]+)`(?!`)")
 
 
 def visible(value: object) -> str:
@@ -33,8 +33,17 @@ def html_prose(text: str) -> Markup:
 
 def markdown(value: object) -> str:
     """One line of Markdown, fit for a table cell, that shows exactly this text."""
-    lines = visible(value).split("\n")
-    return "<br>".join(_MARKDOWN_SYNTAX.sub(r"\\\g<0>", line.strip()) for line in lines)
+    return _escaped(visible(value).strip())
+
+
+def markdown_prose(text: str) -> str:
+    """The same, with `quoted` names set as code."""
+    parts = _CODE_SPAN.split(visible(text).strip())
+    return "".join(f"`{part}`" if n % 2 else _escaped(part) for n, part in enumerate(parts))
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text).replace("\n", "<br>")
 
 
 def fenced(text: str, language: str) -> str:

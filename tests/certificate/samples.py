@@ -37,6 +37,7 @@ def saying(text):
         rerun=text,
         timeline=[Event(actor=text, text=text), Event(actor="B", text=text, kind="fault")],
     )
+    untimed = failure.model_copy(update={"timeline": []})
     words = {"group": text, "sentence": text, "reason": text}
     result = StoreResult(
         name=text,
@@ -46,6 +47,7 @@ def saying(text):
         advisories=[text],
         rules=[
             RuleResult(name=text, outcome=Outcome.FAILED, failure=failure, **words),
+            RuleResult(name="known", outcome=Outcome.KNOWN_FAILURE, failure=untimed, **words),
             RuleResult(name="other", outcome=Outcome.NOT_RUN, **words),
         ],
     )

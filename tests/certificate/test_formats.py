@@ -39,8 +39,8 @@ class Page(HTMLParser):
         if self.in_cell:
             self.rows[-1][-1] += data
 
-    def shape(self):
-        return [(tag, list(attrs)) for tag, attrs in self.tags if tag != "br"]
+    def shape(self, but=None):
+        return [(tag, list(attrs)) for tag, attrs in self.tags if tag not in ("br", but)]
 
 
 @pytest.fixture(params=[".md", ".html"])
@@ -129,7 +129,13 @@ def test_markup_stays_text(show, text):
 @given(st.text("\\`*_[]()<>|&~#!-+=.:1a \n\r\t", max_size=12).filter(str.strip))
 def test_no_text_changes_the_markdowns_structure(text):
     page, plain = (Page(to_markdown(saying(t)), ".md") for t in (text, "PLAIN"))
-    assert page.shape() == plain.shape()
+    assert page.shape(but="code") == plain.shape(but="code")
+
+
+def test_a_rules_quoted_names_are_set_as_code(show):
+    result = rule("passed").model_copy(update={"sentence": "Keys such as `<a_*>` stay *."})
+    page = show(run(store(result)))
+    assert "Keys such as <a_*> stay *." in page.text
 
 
 def test_invisible_characters_are_spelled_out(show):
