@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, Generic, TypeAlias
+from typing import Annotated, Any, Generic, TypeAlias
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic.alias_generators import to_camel
+from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
 S = TypeVar("S", default=Any)
@@ -13,6 +14,17 @@ S = TypeVar("S", default=Any)
 JsonObject: TypeAlias = dict[str, Any]
 Context: TypeAlias = Mapping[str, Any]
 """The caller's request data, such as who is signed in."""
+
+# Any dict passes as it is. Pydantic would copy each one, on every turn, and turn bytes keys into
+# strings without a word.
+_Item: TypeAlias = Annotated[
+    JsonObject,
+    GetPydanticSchema(
+        lambda source, handler: core_schema.json_or_python_schema(
+            handler(source), core_schema.is_instance_schema(dict)
+        )
+    ),
+]
 
 
 class SnapshotStatus(StrEnum):
@@ -40,9 +52,9 @@ class SessionState(_Model, Generic[S]):
     """A conversation at one moment."""
 
     session_id: str | None = None
-    messages: list[JsonObject] = Field(default_factory=list)
+    messages: list[_Item] = Field(default_factory=list)
     custom: S | None = None
-    artifacts: list[JsonObject] = Field(default_factory=list)
+    artifacts: list[_Item] = Field(default_factory=list)
 
 
 class SnapshotInfo(_Model):

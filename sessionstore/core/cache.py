@@ -19,7 +19,10 @@ class Cache:
 
     def get(self, key: Hashable) -> Any:
         """Give a value, or None."""
-        return self.get_many((key,))[0]
+        with self._lock:
+            if entry := self._entries.get(key):
+                self._entries.move_to_end(key)
+        return entry and entry[0]
 
     def get_many(self, keys: Iterable[Hashable]) -> list[Any]:
         """Give each key's value, or None."""

@@ -2,7 +2,7 @@
 
 import threading
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgpack
@@ -37,13 +37,16 @@ def _plain(value: Any) -> Any:
     raise TypeError(type(value).__name__)
 
 
-def encode_each(values: Iterable[Any]) -> list[bytes]:
+def encode_each(values: Sequence[Any]) -> list[bytes]:
     """Encode callers' values. Equal bytes mean the same JSON: `1`, `1.0` and `True` all differ.
 
     Raises `TypeError` or `ValueError` for much that is not JSON, but lets NaN and bytes through.
     """
-    packer = msgpack.Packer(strict_types=True, default=_plain, unicode_errors=_ERRORS)
-    return list(map(packer.pack, values))
+    try:
+        return list(map(msgpack.Packer(strict_types=True, default=_plain).pack, values))
+    except UnicodeEncodeError:  # A lone surrogate. Allowing for them always would cost double.
+        packer = msgpack.Packer(strict_types=True, default=_plain, unicode_errors=_ERRORS)
+        return list(map(packer.pack, values))
 
 
 def _big_integer(_code: int, data: bytes) -> int:

@@ -7,7 +7,7 @@ from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import JsonObject, SessionState
 from sessionstore.contract.values import check_json, check_object, check_size
 from sessionstore.core.shapes import new_state
-from sessionstore.engine import codec, log, spans
+from sessionstore.engine import codec, log, spans, templates
 from sessionstore.engine.log import Log, Spans
 from sessionstore.engine.objects import Objects
 from sessionstore.engine.records import Body, Entry, Pairs
@@ -31,10 +31,15 @@ class Content:
 
     # Reading
 
-    def read_list(self, which: int, wanted: Spans) -> list[Any]:
-        if not wanted:
+    def read_list(self, which: int, held: Spans, last: int | None = None) -> list[JsonObject]:
+        """Give messages or artifacts, or the last so many."""
+        if not held:
             return []
-        return codec.decode_all(log.read(self._objects, self.logs[which], wanted))
+        objects = self._objects
+        items = log.read(objects, self.logs[which], spans.last(held, last))
+        if last is not None:
+            return codec.decode_all(items)
+        return templates.decode(objects.cache, (objects.partition, which), items)
 
     def read_pairs(self, pairs: Pairs) -> Any:
         """Give the value that `write_pairs` stored."""
@@ -48,7 +53,7 @@ class Content:
     def read_state(self, body: Body, session_id: str, last: int | None) -> SessionState[Any]:
         return new_state(
             session_id if body.session_id is True else cast(str | None, body.session_id),
-            self.read_list(MESSAGES, spans.last(body.messages, last)),
+            self.read_list(MESSAGES, body.messages, last),
             self.read_pairs(body.custom),
             self.read_list(ARTIFACTS, body.artifacts),
             self.read_pairs(body.unknown),

@@ -35,10 +35,13 @@ def read(objects: Objects, log: Log, spans: Sequence[Span]) -> list[bytes]:
     refs = tree.leaves(objects, log.blocks, spans) if log.blocks else ()
     blocks = objects.load(refs) if refs else []
     for start, end in spans:
-        for at in tree.overlapping(refs, start, end) if refs else ():
-            first, last = refs[at][:2]
-            whole = start <= first and last <= end
-            items += blocks[at] if whole else blocks[at][max(start - first, 0) : end - first]
+        if refs and (places := tree.overlapping(refs, start, end)):
+            # A span's positions are all stored, so its blocks follow one another without a gap.
+            first = refs[places.start][0]
+            stored: list[bytes] = []
+            for block in blocks[places.start : places.stop]:
+                stored += block
+            items += stored[start - first : end - first]
         if end > log.start:
             items += log.tail[max(start - log.start, 0) : end - log.start]
     return items

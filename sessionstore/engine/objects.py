@@ -43,7 +43,7 @@ class Objects:
         on_missing: OnMissing,
     ) -> None:
         self._link = link
-        self._cache = cache
+        self.cache = cache
         self.partition = partition
         self._next_version = next_version
         self.shard_size = shard_size
@@ -54,7 +54,7 @@ class Objects:
     def load(self, refs: Sequence[Ref]) -> list[Items]:
         """Give these objects, fetching those that are not cached in one call."""
         partition = self.partition
-        found: list[Any] = self._cache.get_many([partition + ref[3] for ref in refs])
+        found: list[Any] = self.cache.get_many([partition + ref[3] for ref in refs])
         if None not in found:
             return found
         missing = []
@@ -76,7 +76,7 @@ class Objects:
                 )
             )
             found[at] = items = codec.unpack(packed)
-            self._cache.put(partition + refs[at][3], items, _weight(items, len(packed)))
+            self.cache.put(partition + refs[at][3], items, _weight(items, len(packed)))
         return found
 
     def add(self, items: Items, start: int, end: int, level: int = 0) -> Ref:
@@ -107,4 +107,4 @@ class Objects:
     def keep(self) -> None:
         """Cache the new objects, now that they are committed."""
         for name, (items, weight, _) in self._new.items():
-            self._cache.put(self.partition + name, items, weight)
+            self.cache.put(self.partition + name, items, weight)

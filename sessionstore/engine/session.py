@@ -9,7 +9,7 @@ from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo,
 from sessionstore.contract.values import utf8
 from sessionstore.core.shapes import build
 from sessionstore.core.storage import UNSET, Session, Unset
-from sessionstore.engine import keys, spans, tree
+from sessionstore.engine import keys, tree
 from sessionstore.engine.content import MESSAGES, Content
 from sessionstore.engine.index import Index
 from sessionstore.engine.objects import Objects, Ref
@@ -99,7 +99,7 @@ class EngineSession(Session[Entry]):
         return self.content.read_state(Body._make(node.body), self.id, last)
 
     def messages(self, node: Entry, last: int | None) -> list[JsonObject]:
-        return self.content.read_list(MESSAGES, spans.last(node.body[0], last) if node.body else ())
+        return self.content.read_list(MESSAGES, node.body[0] if node.body else (), last)
 
     def add(self, info: SnapshotInfo, state: SessionState[Any] | None) -> Entry:
         parent = self.find(info.parent_id) if info.parent_id else None

@@ -250,6 +250,7 @@ def test_the_cache_stays_within_its_bound(driver, noise):
     tracemalloc.start()
     for session in range(40):
         store.get_messages(str(session))
+        store.get_messages(str(session))
         for info in list(store.list_snapshots(str(session)))[:5]:
             store.get_info(snapshot_id=info.snapshot_id)
     driver.calls = []
@@ -280,3 +281,24 @@ def test_random_edits_read_back_exactly(driver):
             stores[0].sweep()
     cold = EngineStore(driver)
     assert {n: cold.get_snapshot(snapshot_id=n).state.model_dump_json() for n in history} == history
+
+
+def test_repeated_reads_share_nothing_that_can_change(driver):
+    def message(n):
+        return {"n": n, "parts": [{"text": str(n), "args": {"list": [[], {}, 1.0]}}], "none": None}
+
+    def vandalise(value):
+        for child in list(value.values() if isinstance(value, dict) else value):
+            if isinstance(child, dict | list):
+                vandalise(child)
+        value.clear()
+
+    store = EngineStore(driver)
+    for start in (0, 1000):  # The second time, the same positions hold other messages.
+        store.delete_session("s")
+        for count in range(1, 60):
+            store.append("s", [message(start + count)])
+            for _ in range(2):
+                messages = store.get_messages("s")
+                assert repr(messages) == repr([message(start + n + 1) for n in range(count)])
+                vandalise(messages)
