@@ -11,11 +11,9 @@ from contextlib import nullcontext
 import pytest
 
 from sessionstore_testkit.certificate import Outcome, Verdict
-from tests.faulty.faults import FAULTY, hangs
+from tests.faulty.faults import FAULTY
 from tests.faulty.runner import busy_cores, certify
 from tests.faulty.sound import SOUND, Fussy
-
-HANGING = {store for store in FAULTY if store.__module__ == hangs.__name__}
 
 
 def seeds(variable):
@@ -23,7 +21,7 @@ def seeds(variable):
 
 
 def first_failure(store, seed, directory):
-    options = ["-x", "--sessionstore-timeout=2"] if store in HANGING else ["-x"]
+    options = ["-x", "--sessionstore-timeout=4"]  # Hangs and missed events are waited for.
     for group in FAULTY[store]:
         run = certify(store, seed, directory, *options, f"sessionstore::{group}")
         if run.status != pytest.ExitCode.OK:

@@ -1,8 +1,7 @@
 """Partial writes, hidden errors and live objects."""
 
-import asyncio
 import time
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from sessionstore import SessionStoreError, UnavailableError
 from tests.faulty.faults.registry import caught_by
@@ -193,15 +192,15 @@ class CancelSplitsTheWrite(AsyncLocking):
 class CancelKeepsTheLock(AsyncLocking):
     """The lock is released after an Exception, which a cancellation is not."""
 
-    def guard(self):
-        return self
-
-    async def __aenter__(self):
+    @asynccontextmanager
+    async def guard(self):
         await self.lock.acquire()
-
-    async def __aexit__(self, kind, error, traceback):
-        if kind is not asyncio.CancelledError:
+        try:
+            yield
+        except Exception:
             self.lock.release()
+            raise
+        self.lock.release()
 
 
 @caught_by("atomicity", "lifecycle", "basics")

@@ -267,7 +267,7 @@ class CachesFinishedSnapshots(Files):
 
 @caught_by("shared")
 class SessionKeyIsSalted(Files):
-    """Session rows are filed under hash(), which differs in each process."""
+    """Session rows are filed under a value that differs in each process, as hash() does."""
 
     def session_key(self, tenant, session_id):
         return ("session", os.getpid(), session_id)
