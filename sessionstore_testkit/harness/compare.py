@@ -50,7 +50,8 @@ def difference(want: Any, got: Any, path: str = "") -> str | None:
         return None
     text = f"{path or 'the value'} is {show(got)}, not {show(want)}"
     if isinstance(want, str) and isinstance(got, str) and len(want) > _TEXT:
-        text += f"; they part at character {len(os.path.commonprefix([want, got])):,}"
+        common = os.path.commonprefix([want, got])  # noqa: RUF071  These are no paths.
+        text += f"; they part at character {len(common):,}"
     return text
 
 

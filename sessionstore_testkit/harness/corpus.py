@@ -75,13 +75,15 @@ JSON_VALUES = st.recursive(
     max_leaves=8,
 )
 
-# In an id, "@@" stands for a fresh tag. No two ids of a family may name the same thing.
+# In an id, "@@" stands for a fresh tag, and "##" for a fresh number.
+# No two ids of a family may name the same thing.
 LOOK_ALIKE_IDS = [
     ["@@abc", "@@ABC", "@@Abc"],
     ["@@e", "@@\xe9", "@@e\u0301", "@@\xc9", "@@\xe8", "@@\uff45"],
     ["@@ss", "@@\xdf", "@@日", "@@本", "@@😀", "@@😁", "@@?", "@@\ufffd"],
     ["@@", "@@ ", " @@", "@@\t", "@@\n", "@@.", "@@\u200b", "@@/"],
-    ["@@1", "@@01", "@@1.0", "@@10", "@@1-", "@@1_"],
+    ["##", "0##", "##.0", "##e0", "##0", "+##"],
+    ["@@plumless", "@@buckeroo", "@@1-", "@@1_"],  # The first two have the same CRC-32.
     ["@@a", "@@a\x00", "@@a\x00b", "@@a\ud800", "@@a\udc00"],
 ]
 SEPARATED_IDS = [
@@ -104,7 +106,9 @@ CLIMBING_IDS = [
 RESERVED_IDS = [".", "..", "*", "%", "0", "00", "null", "None", "index", "latest", "sessions"]
 """Ids that cannot be made fresh, so they are written only to a store that is the kit's own."""
 ID_ENDINGS = st.lists(
-    st.text(st.sampled_from("aA1-_ ./:%*'\\\xe9\u0301") | st.characters(), max_size=4),
+    st.text(st.sampled_from("aA1-_ ./:%*'\\\xe9\u0301") | st.characters(), max_size=4).filter(
+        lambda text: "@@" not in text and "##" not in text
+    ),
     min_size=2,
     max_size=3,
     unique=True,
@@ -125,8 +129,9 @@ def noise(random: Random, length: int) -> str:
     return base64.b64encode(random.randbytes(length * 3 // 4 + 3)).decode()[:length]
 
 
-def wide_texts(random: Random, size: int) -> Iterator[str]:
-    """Texts of about `size` bytes. Wherever they are cut, one is cut inside a character."""
+def fragile_texts(random: Random, size: int) -> Iterator[str]:
+    """Texts of `size` bytes or more that are spoilt by a careless cut, wherever it falls."""
     block = "".join(chr(random.randrange(0x1F300, 0x1F600)) for _ in range(min(size // 4, 5000)))
-    text = block * -(-size // (4 * len(block)))
-    return ("a" * shift + text for shift in range(2))
+    wide = block * -(-size // (4 * len(block)))
+    yield from (wide, "a" + wide)
+    yield "".join(character * size for character in ' \n\\"')

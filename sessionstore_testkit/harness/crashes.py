@@ -13,8 +13,8 @@ from sessionstore_testkit.harness.remote import RemoteInstance
 
 C = TypeVar("C", bound=Client)
 
-_LEASE = 20.0
-"""Extra seconds for a dead writer's lock to expire."""
+_LEASE = 1.5
+"""How many extra timeouts a dead writer's lock is given to expire."""
 
 Scenario = tuple[Callable[[C], object], Callable[[C], object]]
 """A write to interrupt, and what to check afterwards through a new instance."""
@@ -22,7 +22,7 @@ Scenario = tuple[Callable[[C], object], Callable[[C], object]]
 
 def kill_at_each_step(kit: Kit[C], prepare: Callable[[], Scenario[C]]) -> None:
     """Kill a fresh scenario's write after its last I/O step, its first, and those between."""
-    kit.allowance += _LEASE
+    kit.allowance = _LEASE * kit.pace.timeout
 
     def attempt(step: int) -> int:
         kit.trace.restart()
@@ -50,7 +50,7 @@ def kill_at_each_step(kit: Kit[C], prepare: Callable[[], Scenario[C]]) -> None:
 
 def kill_mid_stream(kit: Kit[C], new_log: Callable[[], Callable[[C], Log]]) -> None:
     """Kill a process that appends without pause, and check that what it was promised is there."""
-    kit.allowance += _LEASE
+    kit.allowance = _LEASE * kit.pace.timeout
     for _ in kit.cases(kit.while_time_lasts(range(2 * kit.profile.rounds))):
         log, history, doomed = new_log(), History(kit), kit.remote()
         history.append(log(doomed).append)

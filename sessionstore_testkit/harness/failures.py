@@ -44,7 +44,7 @@ class StoreRaised(Violation):
     """A call raised. That breaks the rule, unless the rule expects it."""
 
     def __init__(self, step: Step, error: BaseException) -> None:
-        super().__init__(f"{step.text} raised {describe(error)}{_origin(error)}")
+        super().__init__(f"{step.name} raised {describe(error)}{_origin(error)}")
         self.step = step
         self.error = error
 

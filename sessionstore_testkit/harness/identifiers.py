@@ -16,7 +16,8 @@ from sessionstore_testkit.harness.trace import Step
 def tagged(family: Iterable[str]) -> list[str]:
     """Make a family of the corpus fresh."""
     tag = "k" + secrets.token_hex(TAG_LENGTH // 2)
-    return [template.replace("@@", tag) for template in family]
+    number = str(10**14 + secrets.randbelow(10**14))
+    return [template.replace("@@", tag).replace("##", number) for template in family]
 
 
 def accepted(kit: Kit[Any], kind: str, identifier: str, write: Callable[[], object]) -> bool:
@@ -26,7 +27,7 @@ def accepted(kit: Kit[Any], kind: str, identifier: str, write: Callable[[], obje
     except StoreRaised:
         if is_plain(identifier):
             raise
-        kit.advise(f"It refuses some {kind}s", identifier)
+        kit.advise(f"It refuses an unusual {kind}", identifier)
         return False
     return True
 

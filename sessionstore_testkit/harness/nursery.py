@@ -7,17 +7,23 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from multiprocessing.connection import Connection
-from types import FrameType
+from types import CoroutineType, FrameType, GeneratorType
 from typing import Any, NoReturn
 
 from sessionstore_testkit.harness.failures import describe
 from sessionstore_testkit.harness.instance import Instance
 
-_IO_STEPS = frozenset(
-    ["open", "write", "writelines", "flush", "close", "__exit__", "truncate", "ftruncate", "fsync", "replace", "rename", "link", "symlink", "unlink", "remove", "mkdir", "rmdir", "execute", "executemany", "executescript", "commit", "send", "sendall", "sendmsg", "sleep"]
-)
+_IO_STEPS = {
+    *("open", "write", "writelines", "flush", "close", "__exit__", "truncate", "ftruncate"),
+    *("fsync", "replace", "rename", "link", "symlink", "unlink", "remove", "mkdir", "rmdir"),
+    *("execute", "executemany", "executescript", "commit", "send", "sendall", "sendmsg", "sleep"),
+}
 """Built-in functions after which the outside world may have changed."""
+_NOT_IO = (str, bytes, list, set, datetime, GeneratorType, CoroutineType, type(threading.RLock()))
+"""Types whose methods have some of the same names."""
+_PLUMBING = (Connection.__module__, "threading")
 
 
 class _Executioner:
@@ -30,13 +36,14 @@ class _Executioner:
     def __call__(self, frame: FrameType, event: str, function: Any) -> None:
         if self.fatal_step is None or event != "c_return" or function.__name__ not in _IO_STEPS:
             return
-        if frame.f_globals is not _CONNECTION_GLOBALS:
+        owner = getattr(function, "__self__", None)
+        is_plumbing = frame.f_globals.get("__name__") in _PLUMBING
+        if not (
+            is_plumbing or frame.f_code.co_name == "_write_to_self" or isinstance(owner, _NOT_IO)
+        ):
             self.steps += 1
             if self.steps == self.fatal_step:
                 _die()
-
-
-_CONNECTION_GLOBALS = vars(sys.modules[Connection.__module__])
 
 
 def main(descriptor: int) -> None:

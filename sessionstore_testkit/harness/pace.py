@@ -35,7 +35,7 @@ class Pace:
     """
 
     def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
+        self.timeout = timeout
         self._recent: deque[float] = deque([0.0], maxlen=64)
         self.hangs = 0
         self.missed_events = 0
@@ -57,9 +57,9 @@ class Pace:
 
     def deadline(self, allowance: float = 0.0) -> float:
         """How long no call may return before the store counts as hung."""
-        return max((self._timeout + allowance) / 5.0**self.hangs, 1.0) + 20 * self.moment
+        return max((self.timeout + allowance) / 5.0**self.hangs, 1.0) + 20 * self.moment
 
     def event_deadline(self, poll_interval: float) -> float:
         """How long an event may take to arrive."""
-        base = 0.5 if self.missed_events else self._timeout / 4
+        base = 0.5 if self.missed_events else self.timeout / 4
         return base + 2 * poll_interval + 10 * self.moment

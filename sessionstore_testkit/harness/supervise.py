@@ -67,7 +67,7 @@ def _hang(kit: Kit[Any]) -> Hang | None:
     for step in stuck:
         step.raised, step.result = True, "never returns"
     return Hang(
-        f"The store hangs: {stuck[0].text} had not returned at the deadline, "
+        f"The store hangs: {stuck[0].name} had not returned at the deadline, "
         f"after {waited:.0f} s. A lock is not released on some path, or is awaited by its holder, "
         "or a retry never ends. If the store is only slow, raise --sessionstore-timeout.",
         list(kit.trace.steps),

@@ -25,6 +25,11 @@ class Step:
     result: str = ""
     raised: bool = False
 
+    @property
+    def name(self) -> str:
+        """The call without its arguments."""
+        return self.text.partition("(")[0]
+
 
 class Trace:
     """The steps of the case being tried, and the calls that have yet to return."""

@@ -1,5 +1,6 @@
 """Saving and reading one snapshot."""
 
+import time
 from datetime import UTC, datetime, timedelta, timezone
 
 from hypothesis import strategies as st
@@ -22,8 +23,9 @@ from sessionstore_testkit.snapshots.data import (
     message,
     session_of,
     state,
+    state_of,
 )
-from sessionstore_testkit.snapshots.mutators import Edit, Put
+from sessionstore_testkit.snapshots.mutators import Described, Edit, Put
 from sessionstore_testkit.snapshots.store import Bench, expect
 
 _TIMES = st.builds(
@@ -87,6 +89,19 @@ def test_mutator_is_given_the_stored_snapshot(kit: Bench) -> None:
     )
     unknown = kit.store.shown_to_mutator(kit.fresh("snap"))
     require(unknown is None, "For a new id the mutator must be given None.")
+
+
+@rule(cause="A write is skipped if the result equals the argument, which is the same object.")
+def test_mutator_may_edit_in_place(kit: Bench) -> None:
+    """A mutator may edit its argument and return it."""
+
+    def edit(current: Snapshot) -> Snapshot:
+        state_of(current).custom["list"][0] = "edited"
+        return current
+
+    saved = kit.store.add(state=state({"list": ["original"]}))
+    kit.store.save(saved.snapshot_id, Described("edit the argument in place, return it", edit))
+    kit.store.expect_in_both_views(edit(saved), "The edit was not stored")
 
 
 @rule(
@@ -167,6 +182,12 @@ def test_defaults_are_filled(kit: Bench) -> None:
         f"created_at is {show(filled)}, not the present as a time with a zone.",
     )
     kit.store.expect_latest(want, "It is not in the session that its state names")
+    time.sleep(0.02)
+    later = kit.store.get(id_of(kit.store.add(created_at=None)))
+    require(
+        filled and later and later.created_at and later.created_at > filled,
+        "A created_at that was filled in 20 ms after another is no later than it.",
+    )
 
 
 @rule(cause="`state.session_id` is preferred, though it is only a fallback.")
@@ -213,6 +234,9 @@ def test_fields_are_kept(kit: Bench) -> None:
     ):
         saved = kit.store.rewrite(saved, **changes)
         _expect_every_field(kit, saved)
+    if kit.offers("free_form"):
+        _expect_every_field(kit, kit.store.rewrite(saved, finish_reason="", error={}))
+        _expect_every_field(kit, kit.store.add(finish_reason="Its own reason " * 20))
     drafts = st.fixed_dictionaries(
         {"created_at": _TIMES, "status": st.sampled_from(SnapshotStatus)},
         optional={"updated_at": _TIMES, "heartbeat_at": _TIMES, "finish_reason": st.just("stop")},

@@ -12,7 +12,6 @@ from sessionstore_testkit.snapshots.data import (
     Snapshot,
     artifact,
     at,
-    id_of,
     message,
     session_of,
     state,
@@ -93,7 +92,8 @@ def test_tie_is_stable(kit: Bench) -> None:
         for reader in readers:
             with kit.trace.aside():
                 now = reader.latest(session_of(root))
-                require(now and chosen and id_of(now) == id_of(chosen), "The latest has changed.")
+                ids = [snapshot and snapshot.snapshot_id for snapshot in (chosen, now)]
+                require(ids[0] == ids[1], f"The latest was {ids[0]!r}, and is now {ids[1]!r}.")
 
 
 @rule(cause="Every save moves the session's pointer, or the latest goes by `updated_at`.")

@@ -60,7 +60,7 @@ def test_nothing_else_goes(kit: Bench) -> None:
 
 @rule(cause="A tombstone, a pointer, an index entry or a shard outlives the session.")
 def test_names_can_be_used_again(kit: Bench) -> None:
-    """The session's and snapshots' ids can be used again, and nothing of the old ones comes back."""
+    """The ids of the session and its snapshots can be used again, and nothing old comes back."""
     store = open_finely_sharded(kit, 256)[0]
     first = store.add(state=holding("old " * 300), status=ABORTED)
     second, third = store.add(first), store.add(first)

@@ -48,13 +48,13 @@ def _check_families(kit: Bench, families: Iterable[Sequence[str]]) -> None:
 
 @rule(cause="Ids are lower-cased, trimmed or normalised, or compared under a lenient collation.")
 def test_look_alikes(kit: Bench) -> None:
-    """Ids that differ only in case, accents, Unicode normal form or spaces name different things."""
+    """Ids that differ only in case, accents, Unicode normal form or spaces are different."""
     _check_families(kit, corpus.LOOK_ALIKE_IDS)
 
 
 @rule(cause="Unsafe characters are replaced or dropped, or escaped without escaping the escape.")
 def test_separators(kit: Bench) -> None:
-    """Ids that differ only in a separator, its escaped form or a file suffix name different things."""
+    """Ids that differ only in a separator, its escaped form or a file suffix are different."""
     _check_families(kit, corpus.SEPARATED_IDS)
 
 
@@ -87,7 +87,7 @@ def test_none_reaches_outside(kit: Bench) -> None:
 
 @rule(cause="Snapshots, session pointers and the store's own records share one namespace.")
 def test_namespaces_are_apart(kit: Bench) -> None:
-    """A snapshot and a session may have the same id, and no id names a record of the store's own."""
+    """A snapshot and a session may have the same id, and none names the store's own records."""
     first = kit.store.add()
     require(kit.store.get(session_of(first)) is None, "A session's id gives a snapshot.")
     require(kit.store.latest(id_of(first)) is None, "A snapshot's id gives a session.")
@@ -114,7 +114,7 @@ def test_joined_keys(kit: Bench) -> None:
             for session_id, snapshot_id in ((a + mark + b, c), (a, b + mark + c))
         ]
         name = a + mark + b
-        kept = [d for d in drafts if accepted(kit, "id", name, partial(kit.store.put, d))]
+        kept = [d for d in drafts if accepted(kit, "session id", name, partial(kit.store.put, d))]
         for draft in kept:
             kit.store.expect_in_both_views(draft, f"Ids that are joined by {show(mark)} collide")
 

@@ -136,9 +136,7 @@ def test_resume_point_is_kept(kit: Bench) -> None:
             tip = tree.grow(tip, status)
 
 
-@rule(
-    cause="The limit is applied to the whole store, or the walk follows a parent out of the session."
-)
+@rule(cause="The limit is applied to the whole store, or follows a parent out of the session.")
 def test_other_conversations_are_kept(kit: Bench) -> None:
     """Pruning one session removes nothing from another, even one that it was forked from."""
     store = _limited(kit, 2)

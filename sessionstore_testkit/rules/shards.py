@@ -6,6 +6,7 @@ from sessionstore_testkit.snapshots.data import message, state
 from sessionstore_testkit.snapshots.sizing import (
     USUAL_SHARD,
     check_sizes,
+    framings,
     holding,
     open_finely_sharded,
 )
@@ -16,25 +17,29 @@ from sessionstore_testkit.snapshots.store import Bench
 def test_every_length_across_a_boundary(kit: Bench) -> None:
     """States just below, at and above a shard boundary come back whole."""
     store, size = open_finely_sharded(kit, 64)
+    blank = store.draft(state=holding(""))
     if size < USUAL_SHARD:
         # The store's own framing is unknown, so only trying every length is sure to land on one.
         lengths = list(range(size, 2 * size + 2))
     else:
-        lengths = [2**power + step for power in (10, 12, 16, 18) for step in (-1, 0, 1)]
+        # Multiples of every usual shard size, and then every length for stores with small ones.
+        lengths = [total - framing for total in (2**20, 1_200_000) for framing in framings(blank)]
         lengths += range(1024)
-    same_width = store.draft(state=holding(""), snapshot_id=kit.fresh("sized"))
-    for length in kit.cases(kit.while_time_lasts(lengths, at_least=66 if size == 64 else 12)):
-        saved = same_width.model_copy(update={"state": holding(corpus.noise(kit.random, length))})
-        store.expect_stored(store.put(saved), f"A state with {length:,} characters has changed")
+    text = corpus.noise(kit.random, max(lengths))
+    for length in kit.cases(kit.while_time_lasts(lengths, at_least=66 if size == 64 else 16)):
+        saved = store.put(blank.model_copy(update={"state": holding(text[:length])}))
+        store.expect_stored(saved, f"A state with {length:,} characters came back changed")
 
 
-@rule(cause="Each shard is decoded by itself, or sizes are counted in characters and cut in bytes.")
+@rule(cause="Each shard is decoded or trimmed by itself, or characters are counted as bytes.")
 def test_character_across_a_boundary(kit: Bench) -> None:
-    """A multi-byte character that straddles a shard boundary comes back whole."""
+    """A multi-byte character, an escape or white space across a shard boundary comes back whole."""
     store, size = open_finely_sharded(kit, 64)
     kit.allowance += 10
-    for text in kit.cases(corpus.wide_texts(kit.random, 4 * size + size // 2)):
-        store.expect_stored(store.add(state=holding(text)), "Multi-byte text came back changed")
+    for text in kit.cases(corpus.fragile_texts(kit.random, 2 * size + 200)):
+        store.expect_stored(
+            store.add(state=holding(text)), "Text across a boundary came back changed"
+        )
 
 
 @rule(cause="Old shards outlive a shorter rewrite, or shard 10 sorts before shard 2.")
@@ -55,10 +60,10 @@ def test_growing_and_shrinking(kit: Bench) -> None:
 
 @rule(cause="The state goes into one record, column or request, which has a limit. Split it.")
 def test_past_record_limits(kit: Bench) -> None:
-    """Incompressible states of 0.5, 1.1, 2.5 and 17 MB come back whole."""
+    """Incompressible states of 0.5, 1.1, 2.5 and 17 MB come back whole, and can shrink."""
     for place, length in enumerate(corpus.RECORD_LIMITS):
         kit.allowance = 2 * length / 1e6
-        check_sizes(kit, kit.store, [length], place + 1)
+        check_sizes(kit, kit.store, [length, 10], place + 1)
 
 
 @rule(cause="Messages are read back one page at a time, or in the order of their keys as text.")

@@ -4,6 +4,7 @@ from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import ABORTED, COMPLETED, PENDING, at, state
 from sessionstore_testkit.snapshots.machine import explore_machine
+from sessionstore_testkit.snapshots.mutators import Put
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 _CACHE = "An instance answers from its own cache, or from an index that it loaded at start-up."
@@ -18,6 +19,12 @@ def _take_turns(one: Store, other: Store) -> None:
         reader.expect_in_both_views(turn, "A rewrite is not seen")
         turn = writer.rewrite(turn, status=ABORTED)
         refusal(lambda: reader.rewrite(turn, status=COMPLETED))  # noqa: B023
+        writer.expect_stored(turn, "A rewrite was based on a stale copy")
+        reader.expect_in_both_views(turn, "A change of status is not seen")
+        turn = writer.rewrite(turn, state=state("c"))
+        reader.expect_in_both_views(turn, "A rewrite of a finished snapshot is not seen")
+        turn = writer.rewrite(turn, state=state("d"))
+        turn = reader.rewrite(turn, heartbeat_at=at(1))
         writer.expect_stored(turn, "A rewrite was based on a stale copy")
         child = writer.turn(turn)
         reader.expect_latest(child, "A new turn is not seen")
@@ -34,8 +41,19 @@ def test_instances_see_each_other(kit: Bench) -> None:
 
 @rule(cause=_CACHE + " `hash()` differs from one process to the next.", needs="processes")
 def test_processes_see_each_other(kit: Bench) -> None:
-    """So does an instance in another process."""
+    """An instance sees another process's writes at once, even of what it has read before."""
     _take_turns(kit.store, kit.remote())
+
+
+@rule(cause="Ids come from a counter or a seed that each instance restarts.", needs="minting")
+def test_instances_mint_apart(kit: Bench) -> None:
+    """Instances and processes never mint the same id."""
+    stores = [kit.store, kit.second(), *([kit.remote()] if kit.offers("processes") else [])]
+    drafts = [store.draft(snapshot_id=None) for store in stores]
+    saved = [store.save(None, Put(draft)) for store, draft in zip(stores, drafts, strict=True)]
+    for draft, result in zip(drafts, saved, strict=True):
+        want = draft.model_copy(update={"snapshot_id": result and result.snapshot_id})
+        kit.store.expect_stored(want, "Two instances minted the same id")
 
 
 @rule(cause="Something is kept only in memory, and rebuilt wrongly or not at all on opening.")
@@ -68,5 +86,5 @@ def test_closing_one_instance(kit: Bench) -> None:
 
 @rule(cause=_CACHE)
 def test_state_machine_on_two_instances(kit: Bench) -> None:
-    """Long mixed sequences of calls, spread over two instances, leave both as they leave the model."""
+    """Long mixed sequences of calls, spread over two instances, agree with the model."""
     explore_machine(kit, [kit.store, kit.second()])

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from sessionstore import Context
+from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import require, unless_refused
 from sessionstore_testkit.harness.histories import run_apart
 from sessionstore_testkit.harness.identifiers import (
@@ -24,6 +25,7 @@ from sessionstore_testkit.snapshots.data import (
     state,
     state_of,
 )
+from sessionstore_testkit.snapshots.sizing import USUAL_SHARD, holding, open_finely_sharded
 from sessionstore_testkit.snapshots.store import Bench, SnapshotLog, Store, expect_listing
 from sessionstore_testkit.snapshots.watcher import Watcher
 
@@ -85,6 +87,18 @@ def test_reads_and_writes_are_apart(kit: Bench) -> None:
         elsewhere = alice.put(_twin(his_next, session_id=kit.fresh("chat"), parent_id=None))
         alice.expect_in_both_views(elsewhere, "An id is tied to another tenant's session")
         bob.expect_in_both_views(his_next, "One tenant's write changed another's data")
+
+
+@rule(cause="Only the first record of a snapshot has the prefix in its key.")
+def test_large_states_are_apart(kit: Bench) -> None:
+    """Equal ids stay apart when their states take several records."""
+    size = open_finely_sharded(kit, 256)[1]
+    options = {"shard_size": size} if size < USUAL_SHARD else {}
+    kit.allowance += 10
+    for alice, bob in _pairs(kit, **options):
+        hers = alice.add(state=holding(noise(kit.random, 9 * size // 2)))
+        bob.put(_twin(hers, state=holding(noise(kit.random, 9 * size // 2))))
+        alice.expect_stored(hers, "One tenant's write changed another's data")
 
 
 @rule(cause=_LEFT_OUT)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from hypothesis import strategies as st
@@ -158,6 +159,19 @@ def test_changes_are_exact(kit: Bench) -> None:
         check_in_bulk(kit, corpus.CHANGES, partial(check, place))
     for old, new in kit.cases([({"a": 1, "b": 2}, {"a": 1}), ({"a": 1}, {}), ({"a": 1}, None)]):
         _check_change(kit, _as_custom, old, new)
+
+
+@rule(cause="A diff's paths are built from keys that are not escaped.")
+def test_changes_under_any_key(kit: Bench) -> None:
+    """The value under any key can be added, changed and removed, at any depth."""
+
+    def check(place: Place, keys: Sequence[str]) -> None:
+        versions = [{}, {key: {"n": 1} for key in keys}, {key: {"n": 2} for key in keys}, {}]
+        for old, new in kit.cases(pairwise({"kept": 0, **version} for version in versions)):
+            _check_change(kit, place, old, new)
+
+    for place in (_as_custom, _in_custom):
+        check_in_bulk(kit, corpus.KEYS, partial(check, place))
 
 
 @rule(cause="The value is stripped, replaced or rounded to fit. Keep it, or refuse the save.")

@@ -41,6 +41,13 @@ def _abort_is_seen(kit: Bench, writer: Store) -> None:
     watcher = _watching(kit, turn)
     writer.rewrite(turn, status=ABORTED)
     watcher.wait_for(ABORTED, "An abort from elsewhere was missed")
+    kit.trace.restart()
+    turn = writer.draft(status=PENDING)
+    watcher = Watcher(kit.store, id_of(turn))
+    writer.put(turn)
+    for status in (ABORTING, ABORTED):
+        writer.rewrite(turn, status=status)
+    watcher.wait_for(ABORTED, "A turn that began and ended elsewhere was missed")
 
 
 @rule(cause="Only later changes are reported.")

@@ -49,7 +49,7 @@ class Certification:
         self._findings: dict[str, Finding] = {}
         self._certificate: Certificate | None = None
         self._notes: list[str] = []
-        self._status = int(pytest.ExitCode.USAGE_ERROR)
+        guard_exit(config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -62,7 +62,7 @@ class Certification:
                     target, settings.profile, settings.seed, settings.timeout, settings.bridge
                 )
                 self._resources.callback(subject.close)
-                self._plan[subject] = rules_for(subject, settings)
+                self._plan[subject] = rules_for(subject.suite, settings.required)
         except TargetError as error:
             raise pytest.UsageError(str(error)) from None
         rule_ids = {rule.id for rules in self._plan.values() for rule in rules}
@@ -108,9 +108,7 @@ class Certification:
             if result.failure:
                 result.outcome, result.reason = Outcome.KNOWN_FAILURE, reason
             else:
-                happened = (
-                    f"It is listed as a known failure ({reason}), but passes. Remove the line."
-                )
+                happened = f"It is listed as a known failure ({reason}), but passes: unlist it."
                 result.outcome, result.failure = Outcome.FAILED, Failure(happened=happened)
                 report.longrepr = happened
         vars(report)[ROOT] = [result.model_dump_json(), item.finding.advisories]
@@ -135,7 +133,6 @@ class Certification:
                 except OSError as error:
                     self._notes.append(f"ERROR: cannot write the certificate: {error}")
                     session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        self._status = int(session.exitstatus)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         """Print the closing table."""
@@ -148,7 +145,6 @@ class Certification:
     def pytest_unconfigure(self) -> None:
         """Stop the loops, processes and servers."""
         self._resources.close()
-        guard_exit(self._status)
 
     def _server(self, name: str) -> Server:
         if name not in self._servers:
@@ -157,7 +153,7 @@ class Certification:
         return self._servers[name]
 
     def _take_node_ids_from_arguments(self) -> None:
-        """With no paths, only the rules run. Their ids are no paths, so pytest must not see them."""
+        """With no paths, only the rules run. Their ids are no paths, so pytest must not look."""
         config = self._config
         given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
         self._selection = [found[1] for found in map(_NODE_ID.fullmatch, given) if found]

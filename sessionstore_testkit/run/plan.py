@@ -1,6 +1,7 @@
 """Which rules a run holds each store to, and the command that repeats one of them."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.subject import Subject
-from sessionstore_testkit.harness.suite import Rule
+from sessionstore_testkit.harness.suite import Rule, Suite
 from sessionstore_testkit.run.nodes import ROOT
 from sessionstore_testkit.run.settings import DEFAULT_TIMEOUT, Settings
 
@@ -16,16 +17,15 @@ _PROBED_APART = {"processes": "shared", "prefix_function": "tenants"}
 """What can be required though it is no capability of its own, and the group that reports it."""
 
 
-def rules_for(subject: Subject, settings: Settings) -> list[Rule]:
+def rules_for(suite: Suite, required: Sequence[str]) -> list[Rule]:
     """The suite's rules, with one more for each required capability."""
-    suite = subject.suite
     allowed = [*suite.capabilities, *(name for name in _PROBED_APART if name in suite.features)]
-    for name in settings.required:
+    for name in required:
         if name not in allowed:
             raise pytest.UsageError(
                 f"--sessionstore-require names {name!r}; give any of {', '.join(allowed)}"
             )
-    rules = suite.rules + list(map(_requirement, settings.required))
+    rules = suite.rules + list(map(_requirement, required))
     order = list(dict.fromkeys(rule.group for rule in rules))
     return sorted(rules, key=lambda rule: order.index(rule.group))
 

@@ -29,7 +29,7 @@ class Settings:
     bridge: str | None
 
     @classmethod
-    def of(cls, config: pytest.Config) -> "Settings":
+    def of(cls, config: pytest.Config, default_profile: str = "standard") -> "Settings":
         """Read the settings, or raise `pytest.UsageError`."""
         required = ",".join(_values(config, "sessionstore-require")).replace(",", " ").split()
         return cls(
@@ -37,7 +37,9 @@ class Settings:
             arguments=dict(map(_argument, _values(config, "sessionstore-arg"))),
             required=list(dict.fromkeys(required)),
             reports=list(map(_report, _paths(config, "sessionstore-report"))),
-            profile=PROFILES[_choice(config, "sessionstore-profile", [*PROFILES]) or "standard"],
+            profile=PROFILES[
+                _choice(config, "sessionstore-profile", [*PROFILES]) or default_profile
+            ],
             known=next(iter(_paths(config, "sessionstore-known")), None),
             seed=_seed(config),
             timeout=_timeout(_value(config, "sessionstore-timeout")),

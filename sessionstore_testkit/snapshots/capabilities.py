@@ -9,6 +9,9 @@ from sessionstore_testkit.harness.suite import Probe
 from sessionstore_testkit.snapshots.data import id_of
 from sessionstore_testkit.snapshots.store import Bench, Store
 
+_PROMISES = ("minting", "session_required", "free_form", "watched_snapshots", "careful_pruning")
+"""Parts of the contract that another protocol may lack."""
+
 
 def _mark(kit: Bench) -> Callable[[Store], object]:
     snapshot = kit.store.add()
@@ -50,10 +53,12 @@ FEATURES: dict[str, Probe] = {
     "prefix_function": probes.trial(_takes_prefix_function, given="tenants"),
     "prefix_string": probes.trial(_takes_prefix_string, given="tenants"),
     "async": probes.is_async,
-    # What another protocol may lack.
-    "minting": probes.always,
-    "session_required": probes.always,
-    "free_form": probes.always,
-    "watched_snapshots": probes.always,
-    "careful_pruning": probes.always,
+    **dict.fromkeys(_PROMISES, probes.always),
 }
+NEEDS = {
+    "async": "a store whose methods are `async def`",
+    "processes": "a shared store whose data a second process sees",
+    "prefix_function": "a store whose `prefix` can be a function of `context`",
+    ", ".join(_PROMISES): "every store, unless its bridge says that its protocol lacks this",
+}
+"""What rules need besides capabilities, in words."""

@@ -1,11 +1,13 @@
 """States of a chosen size, and stores that shard them finely."""
 
+import json
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import unless_refused
-from sessionstore_testkit.snapshots.data import State, artifact, message, state
+from sessionstore_testkit.snapshots.data import Snapshot, State, artifact, message, state, state_of
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 USUAL_SHARD = 256 * 1024
@@ -30,6 +32,17 @@ def holding(text: str, place: int = 0) -> State:
     return state(messages=[message(text)]) if place % 3 == 1 else state(artifacts=[artifact(text)])
 
 
+def framings(blank: Snapshot) -> list[int]:
+    """How long a snapshot or its state is in the usual spellings of JSON."""
+    dumps = (
+        model.model_dump(mode="json", by_alias=by_alias, exclude_none=exclude_none)
+        for model in (state_of(blank), blank)
+        for by_alias, exclude_none in product([True, False], repeat=2)
+    )
+    texts = (json.dumps(dump, separators=style) for dump in dumps for style in ((",", ":"), None))
+    return list(dict.fromkeys(map(len, texts)))
+
+
 def check_sizes(kit: Bench, store: Store, lengths: list[int], place: int = 0) -> None:
     """Rewrite one snapshot through states of these lengths, and read each back."""
     kit.trace.restart()
@@ -37,6 +50,4 @@ def check_sizes(kit: Bench, store: Store, lengths: list[int], place: int = 0) ->
     for length in lengths:
         content = holding(noise(kit.random, length), place)
         saved = store.rewrite(saved, state=content) if saved else store.add(state=content)
-        store.expect_stored(saved, f"A state with {length:,} characters came back changed")
-    if saved:
-        store.expect_latest(saved, "Read by session, the state came back changed")
+        store.expect_in_both_views(saved, f"A state with {length:,} characters came back changed")

@@ -160,7 +160,10 @@ class Store(Client):
     def expect_latest(self, snapshot: Snapshot, happened: str) -> None:
         """A lookup by session must give this snapshot."""
         with self.kit.trace.aside():
-            expect(snapshot, self.latest(session_of(snapshot)), happened)
+            got = self.latest(session_of(snapshot))
+            if got and got.snapshot_id == snapshot.snapshot_id:
+                happened = "A lookup by session gives the right snapshot, but not as last saved"
+            expect(snapshot, got, happened)
 
     def expect_in_both_views(self, snapshot: Snapshot, happened: str) -> None:
         """Lookups by id and by session must both give this snapshot."""
@@ -221,6 +224,9 @@ def expect(want: Snapshot, got: Snapshot | None, happened: str) -> Snapshot:
     """Fail unless the store gave this snapshot, in essence."""
     if got is None:
         raise Violation(f"{happened}: the store gave None, not {show(want.snapshot_id)}.")
+    if got.snapshot_id != want.snapshot_id:
+        gave = f"the store gave {show(got.snapshot_id)}, not {show(want.snapshot_id)}"
+        raise Violation(f"{happened}: {gave}.")
     require_same(essence(want), essence(got), happened)
     return got
 
