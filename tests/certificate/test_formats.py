@@ -99,7 +99,7 @@ def test_a_race_has_one_lane_an_actor(show):
 )
 def test_a_partial_run_is_never_shown_as_certified(show, certificate):
     text = show(certificate).text
-    assert "Partial run." in text
+    assert "Partial run:" in text
     assert "certified" not in text.rpartition("Session store certificate")[2].lower()
 
 

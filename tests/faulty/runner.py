@@ -14,7 +14,9 @@ from sessionstore_testkit.certificate import Certificate
 PATIENCE = 600
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([__name__, "hypothesis.stateful", "tests.faulty.faults"])
+_processes.set_forkserver_preload(
+    [__name__, "sessionstore_testkit.run.certification", "tests.faulty.faults"]
+)
 
 
 @dataclass

@@ -1,10 +1,16 @@
 """Stores that keep the contract, written from its text alone. The kit must pass them all."""
 
-from tests.faulty.sound.asynchronous import AsyncLocking, AsyncOptimistic, AsyncThreaded
+from tests.faulty.sound.asynchronous import (
+    AsyncLocking,
+    AsyncOptimistic,
+    AsyncThreaded,
+    AsyncWatching,
+)
 from tests.faulty.sound.full import Files, Full, Sqlite
 from tests.faulty.sound.minimal import Minimal
 from tests.faulty.sound.variants import (
     Chatty,
+    Coarse,
     Fussy,
     Hoarding,
     Impatient,
@@ -32,11 +38,13 @@ SOUND = {
     Slow: set(),
     Fussy: UNSHARED,
     Normalising: UNSHARED,
+    Coarse: UNSHARED,
     NewestLeaf: set(),
     Chatty: {"shared", "watch"},
     Hoarding: UNSHARED,
     AsyncLocking: set(),
     AsyncOptimistic: set(),
+    AsyncWatching: {"watch"},
     AsyncThreaded: EVERY_CAPABILITY,
 }
 """Each store, with the capabilities that the kit should find in it."""

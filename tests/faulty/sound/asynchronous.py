@@ -1,4 +1,4 @@
-"""Async stores: one with an asyncio lock, one that retries, and one that uses threads."""
+"""Async stores: with an asyncio lock, with retries, with tasks and with threads."""
 
 import asyncio
 import functools
@@ -6,6 +6,7 @@ import inspect
 
 from tests.faulty.sound.full import ANY, Sqlite
 from tests.faulty.sound.minimal import Minimal
+from tests.faulty.sound.watching import Subscription
 
 
 async def round_trip():
@@ -56,6 +57,25 @@ class AsyncOptimistic(AsyncLocking):
             with self.rows.table.transaction():
                 if self.rows.current("global", snapshot_id) == seen:
                     return self.rows.commit("global", snapshot_id, draft)
+
+
+class PolledByTask(Subscription):
+    def start(self):
+        self.task = asyncio.create_task(self.poll())
+
+    async def poll(self):
+        while not self.closed.is_set():
+            self.check()
+            await asyncio.sleep(0.02)
+
+
+class AsyncWatching(AsyncLocking):
+    """Subscribes without an await, but needs its running loop, where a task polls."""
+
+    def on_snapshot_state_change(self, snapshot_id, callback, *, context=None):
+        watcher = PolledByTask(self.rows, "global", snapshot_id, callback)
+        watcher.start()
+        return watcher
 
 
 class AsyncSubscription:

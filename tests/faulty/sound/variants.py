@@ -2,10 +2,11 @@
 
 import itertools
 import json
+import math
 import re
 import time
 from contextlib import contextmanager
-from datetime import UTC
+from datetime import UTC, timedelta
 
 from sessionstore import ConflictError, SessionStoreError, SnapshotStatus
 from tests.faulty.sound.full import Full, Sqlite
@@ -149,6 +150,30 @@ class Normalising(Full):
     def keep_status(self, old, new):
         if old.status.is_terminal:
             new.status = old.status
+
+
+class Coarse(Full):
+    """Rounds times to the nearest millisecond, counts `ttl` in whole seconds, polls at its own
+    fixed pace, and gives a new id to a create whose own is taken."""
+
+    subscription = Polled
+    poll_interval = 0.25
+
+    def fill(self, new):
+        super().fill(new)
+        micros = new.created_at.microsecond
+        new.created_at += timedelta(microseconds=round(micros, -3) - micros)
+
+    def touch(self, session):
+        session.written_at = math.ceil(time.time())
+
+    def notify(self, saved):
+        """The pollers will find out."""
+
+    def commit(self, tenant, snapshot_id, draft, **conditions):
+        if snapshot_id is None and draft.snapshot_id and self.header(tenant, draft.snapshot_id):
+            draft = draft.model_copy(update={"snapshot_id": None})
+        return super().commit(tenant, snapshot_id, draft, **conditions)
 
 
 class NewestLeaf(Minimal):
