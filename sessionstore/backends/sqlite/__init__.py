@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar, Unpack
 
 from sessionstore.backends.paths import local_path, missing
-from sessionstore.backends.sqlite_file import SqliteFile
+from sessionstore.backends.sqlite.connection import SqliteFile
 from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
 from sessionstore.core.options import StoreOptions
 from sessionstore.engine.driver import Delete, Driver, Expect, Key, Op, Record, Stamp
