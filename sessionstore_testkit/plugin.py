@@ -1,5 +1,7 @@
 """The pytest entry point. It declares the options, and loads the kit only if a store is named."""
 
+from typing import Literal
+
 import pytest
 
 REPEATED = {
@@ -33,7 +35,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         repeated = option in REPEATED
         action = "append" if repeated else "store"
         group.addoption(f"--{option}", action=action, metavar=metavar, help=text)
-        parser.addini(ini_key(option), text, type="linelist" if repeated else "string")
+        kind: Literal["linelist", "string"] = "linelist" if repeated else "string"
+        parser.addini(ini_key(option), text, type=kind)
 
 
 def pytest_configure(config: pytest.Config) -> None:

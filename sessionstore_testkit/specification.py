@@ -2,9 +2,12 @@
 
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from types import ModuleType
 
-from sessionstore_testkit.harness.suite import Suite
+from sessionstore_testkit import bridges
+from sessionstore_testkit.harness.suite import Rule, Suite
 from sessionstore_testkit.rules import SUITE
 from sessionstore_testkit.snapshots.capabilities import NEEDS
 
@@ -39,24 +42,53 @@ optional capability is detected.
 """
 
 
-def describe(suite: Suite) -> Iterator[str]:
-    """A section of Markdown for each group of a suite."""
-    for module in suite.groups:
-        group = module.__name__.rpartition(".")[2]
-        optional = " (optional)" if group in suite.capabilities else ""
-        yield f"\n## {group}{optional}\n\n{textwrap.fill(inspect.getdoc(module) or '', 100)}\n\n"
-        yield "| Rule | What must hold | Needs |\n|---|---|---|\n"
-        for rule in suite.rules:
-            if rule.group == group:
-                sentence = rule.sentence.replace("|", "\\|")
-                yield f"| `{rule.name}` | {sentence} | {', '.join(rule.needs)} |\n"
+def _group(module: ModuleType, suite: Suite, level: int) -> Iterator[str]:
+    group = module.__name__.rpartition(".")[2]
+    optional = " (optional)" if group in suite.capabilities else ""
+    summary = textwrap.fill(inspect.getdoc(module) or "", 100)
+    yield f"\n{'#' * level} {group}{optional}\n\n{summary}\n\n"
+    yield "| Rule | What must hold | Needs |\n|---|---|---|\n"
+    for rule in vars(module).values():
+        if isinstance(rule, Rule):
+            sentence = rule.sentence.replace("|", "\\|")
+            yield f"| `{rule.name}` | {sentence} | {', '.join(rule.needs)} |\n"
+
+
+def _table(headings: str, rows: Mapping[str, str]) -> Iterator[str]:
+    if rows:
+        yield f"\n| {headings} |\n|---|---|\n"
+        yield from (f"| {left} | {right} |\n" for left, right in rows.items())
+
+
+def _bridged() -> Iterator[str]:
+    """The groups that several bridges share, once, and then what is each one's own."""
+    others = [bridge for bridge in map(bridges.load, bridges.NAMES) if bridge.title]
+    uses = Counter(module for bridge in others for module in bridge.suite.groups)
+    common = {
+        module: bridge.suite
+        for bridge in others
+        for module in bridge.suite.groups
+        if uses[module] > 1 and module not in SUITE.groups
+    }
+    if common:
+        yield "\n## Message histories\n\nThe rules that the bridges below have in common.\n"
+    for module, suite in common.items():
+        yield from _group(module, suite, 3)
+    for bridge in others:
+        basis = "the contract" if bridge.suite is SUITE else "message histories"
+        yield f"\n## {bridge.title} bridge\n\nThe rules of {basis} apply.\n"
+        yield from _table("Not offered | Why", bridge.lacks)
+        for module in bridge.suite.groups:
+            if module not in common and module not in SUITE.groups:
+                yield from _group(module, bridge.suite, 3)
 
 
 def render() -> str:
     """The whole page."""
-    needs = "".join(f"| {name} | {meaning} |\n" for name, meaning in NEEDS.items())
-    legend = f"\n## What a rule may need\n\n| Need | Met by |\n|---|---|\n{needs}"
-    return _OPENING + legend + "".join(describe(SUITE))
+    parts = [_OPENING, "\n## What a rule may need\n", *_table("Need | Met by", NEEDS)]
+    for module in SUITE.groups:
+        parts += _group(module, SUITE, 2)
+    return "".join([*parts, *_bridged()])
 
 
 if __name__ == "__main__":

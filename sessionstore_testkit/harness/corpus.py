@@ -34,7 +34,7 @@ def _nested(depth: int) -> Any:
     return [{"in": _nested(depth - 1)}] if depth else "bottom"
 
 
-SHAPES = [
+SHAPES: list[Any] = [
     *(None, {}, [], [None], [[]], [{}], {"a": None}, {"a": {}}, {"a": []}, {"a": {"b": None}}),
     *([None, 1, None], [[1, 2], [3, [4]]], [1, "a", {"b": []}], [3, 1, 2], ["a", "a", "a"]),
     *([{"a": 1}, {"a": 1}], [["a", 1], ["b", 2]], {"0": "a", "1": "b"}, list(range(12))),
@@ -42,7 +42,7 @@ SHAPES = [
     *({"type": "message"}, {"__type__": "datetime", "value": "x"}, {"$date": 1}, {"S": "x"}),
     *({"op": "remove", "path": "/a"}, _nested(20)),
 ]
-REFUSABLE = {
+REFUSABLE: dict[str, list[Any]] = {
     "NUL": ["a\x00b", "\x00", {"k\x00ey": 1}],
     "a lone surrogate": ["a\ud800b", "\udfff", {"k\ud83d": 1}],
     "an integer past 64 bits": [2**63, 2**64, 2**64 + 1, -(2**63) - 1, 10**40 + 1],

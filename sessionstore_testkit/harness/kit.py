@@ -39,11 +39,15 @@ class Kit(Generic[C]):
         self.sandbox = sandbox
         self.directory = sandbox / "a" / "b" / "store"
         """Deep in the sandbox, so that an id which climbs out of it can be seen to."""
+        self.options: dict[str, Any] = {"directory": str(self.directory)}
+        """What every instance is built with, unless it is opened with another value."""
         self.suffix = "-" + secrets.token_hex(5)
         """Ends every fresh id. Failures leave it out."""
         self.advisories: dict[str, list[str]] = {}
         self.allowance = 0.0
         """Extra seconds before a call counts as hung, for rules that ask a lot of one call."""
+        self.is_busy = False
+        """Whether the store may be at work in the background, so that any write has a rival."""
         self.abandoned = False
         self._counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._cleanups: list[tuple[str, Callable[[], object]]] = []
@@ -137,7 +141,7 @@ class Kit(Generic[C]):
             f"{key}={'<function>' if callable(value) else show(value)}"
             for key, value in options.items()
         )
-        options = {"directory": str(self.directory)} | options
+        options = self.options | options
         Path(options["directory"]).mkdir(parents=True, exist_ok=True)
         step = Step(f"{name} = {self.subject.name}({shown})", "write")
         instance = self.watched(step, lambda: build(options))

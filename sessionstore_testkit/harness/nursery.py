@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from sessionstore_testkit.harness.failures import describe
 from sessionstore_testkit.harness.instance import Instance
 
-_IO_STEPS = {
+IO_STEPS = {
     *("open", "write", "writelines", "flush", "close", "__exit__", "truncate", "ftruncate"),
     *("fsync", "replace", "rename", "link", "symlink", "unlink", "remove", "mkdir", "rmdir"),
     *("execute", "executemany", "executescript", "commit", "send", "sendall", "sendmsg", "sleep"),
@@ -34,7 +34,7 @@ class _Executioner:
         self.fatal_step: int | None = None
 
     def __call__(self, frame: FrameType, event: str, function: Any) -> None:
-        if self.fatal_step is None or event != "c_return" or function.__name__ not in _IO_STEPS:
+        if self.fatal_step is None or event != "c_return" or function.__name__ not in IO_STEPS:
             return
         owner = getattr(function, "__self__", None)
         is_plumbing = frame.f_globals.get("__name__") in _PLUMBING

@@ -51,7 +51,7 @@ def trial(check: Callable[[Kit[Any]], object], given: str = "") -> Probe:
         if given and (reason := subject.why_not(given)):
             return reason
         violation = subject.run(check)[1]
-        return violation and subject.target.redact(violation.happened.rstrip("."))
+        return subject.target.redact(violation.happened.rstrip(".")) if violation else None
 
     return probe
 

@@ -2,15 +2,17 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Generic, TypeVar
 
-from sessionstore_testkit.harness.failures import Abandoned, StoreRaised
+from sessionstore_testkit.harness.failures import Abandoned, StoreRaised, Violation
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import LAG
-from sessionstore_testkit.harness.trace import ACTOR
+from sessionstore_testkit.harness.trace import ACTOR, MAIN, Step
 
 T = TypeVar("T")
 
@@ -50,11 +52,16 @@ def together(kit: Kit[Any], racers: Mapping[str, Callable[[], T]], stagger: int 
     """
     start = threading.Barrier(len(racers) + 1)
 
-    def from_the_start(action: Callable[[], T]) -> Callable[[], T]:
-        return lambda: (start.wait(), action())[1]
+    def from_the_start(action: Callable[[], T]) -> T:
+        start.wait()
+        try:
+            return action()
+        except Violation as violation:
+            violation.steps = violation.steps or _nearby(list(kit.trace.steps))
+            raise
 
     futures = [
-        spawn(actor, from_the_start(action), lag=place * stagger)
+        spawn(actor, partial(from_the_start, action), lag=place * stagger)
         for place, (actor, action) in enumerate(racers.items())
     ]
     sys.setswitchinterval(1e-5)  # Or a thread would often finish before the next one starts.
@@ -68,6 +75,14 @@ def together(kit: Kit[Any], racers: Mapping[str, Callable[[], T]], stagger: int 
     finally:
         sys.setswitchinterval(_SWITCH_INTERVAL)
     return [future.result() for future in futures]
+
+
+def _nearby(steps: list[Step]) -> list[Step]:
+    """Of all that the racers have done: the set-up, this one's last calls, and the last writes."""
+    setup = [step for step in steps if step.actor == MAIN][-3:]
+    own = [step for step in steps if step.actor == ACTOR.get()][-2:]
+    writes = [s for s in steps if s.kind == "write" and s.actor not in (MAIN, ACTOR.get())][-3:]
+    return sorted([*setup, *own, *writes], key=lambda step: step.began)
 
 
 def contended(action: Callable[[], T]) -> T | StoreRaised:
@@ -92,20 +107,24 @@ class Interference(Generic[T]):
         self._rival = rival
         self._turns = kit.while_time_lasts(range(times), at_least=12)
         self._rivals: list[Future[T]] = []
+        self._released = 0.0
         self.rival_has_read = threading.Event()
         """Set by B's mutator. It shows that no lock keeps B out, so B is worth waiting for."""
 
     def hold(self, seen: str) -> None:
         """Call this from A's mutator, saying what it was given."""
         self._kit.trace.remark(f"its mutator is given {seen}", "A")
+        moment = self._kit.pace.moment
+        if self._rivals and time.monotonic() - self._released > 1 + 5 * moment:
+            self._turns = iter(())  # A backs off for longer each time: let it through.
         if (self._rivals and not self._rivals[-1].done()) or next(self._turns, None) is None:
             return
         self.rival_has_read.clear()
         self._rivals.append(spawn("B", self._rival))
-        moment = self._kit.pace.moment
         if wait(self._rivals[-1:], moment).not_done and self.rival_has_read.is_set():
             wait(self._rivals[-1:], 5 * moment)
         self._kit.trace.remark("its mutator, held until now, returns", "A")
+        self._released = time.monotonic()
 
     def results(self) -> list[T]:
         """Wait for B's attempts."""

@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -55,6 +56,7 @@ class RemoteInstance:
     def __init__(self, nursery: Nursery, open_instance: Callable[[], Instance]) -> None:
         self._connection = nursery.connection
         self._alive = True
+        self._lock = threading.Lock()
         job = pickle.dumps(open_instance)
         try:
             self._ask("open", job)
@@ -85,12 +87,13 @@ class RemoteInstance:
                 self._ask("close", None)
 
     def _ask(self, request: str, argument: object) -> Any:
-        if not self._alive:
-            raise Killed
-        self._connection.send((request, argument))
-        reply, value = self._connection.recv()
+        with self._lock:
+            if not self._alive:
+                raise Killed
+            self._connection.send((request, argument))
+            reply, value = self._connection.recv()
+            self._alive = reply != "ended"
         if reply == "ended":
-            self._alive = False
             raise value or Killed
         if reply == "raised":
             raise value

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NoReturn
 
+from sessionstore import ConflictError, UnavailableError
 from sessionstore_testkit.harness import crashes
 from sessionstore_testkit.harness.compare import difference, require_same
 from sessionstore_testkit.harness.failures import Violation, describe, refusal, require
@@ -91,7 +92,9 @@ def test_declined_save_changes_nothing(kit: Bench) -> None:
     """A mutator that returns `None` changes nothing, even if it edited its argument, and the
     save returns `None`."""
     saved, absent = kit.store.put(_version(kit.store, 1)), kit.store.draft()
-    vandal = Described("edit the argument in place, return None", lambda s: s and deface(s))
+    vandal = Described(
+        "edit the argument in place, return None", lambda s: deface(s) if s else None
+    )
     for target, mutator in ((saved, DECLINE), (saved, vandal), (absent, DECLINE)):
         returned = kit.store.save(target.snapshot_id, mutator)
         require(returned is None, "Nothing was stored, so save_snapshot must return None.")
@@ -110,7 +113,8 @@ def test_raising_mutator_changes_nothing(kit: Bench) -> None:
             deface(current)
         raise error("from the mutator")
 
-    for error in kit.cases([MutatorError, KeyError, ValueError, TypeError, FileNotFoundError]):
+    errors = [MutatorError, KeyError, ValueError, TypeError, FileNotFoundError, TimeoutError]
+    for error in kit.cases([*errors, ConflictError, UnavailableError]):
         saved, absent = kit.store.put(_version(kit.store, 1)), kit.store.draft()
         words = f"edit the argument in place, raise {error.__name__}"
         for target in (saved, absent):
@@ -136,9 +140,9 @@ def test_refused_save_changes_nothing(kit: Bench) -> None:
             change.new = change.new.model_copy(update={"state": state([value])})
             if refusal(partial(change.make, kit.store)):
                 require(change.views_agree(kit.store), _DISAGREE)
-    for changes in kit.cases([{"status": PENDING}, {"session_id": kit.fresh("chat")}]):
+    for field, forbidden in kit.cases([("status", PENDING), ("session_id", kit.fresh("chat"))]):
         saved = kit.store.turn()
-        edit = Edit({**changes, "state": state("refused")})
+        edit = Edit({field: forbidden, "state": state("refused")})
         if refusal(partial(kit.store.save, saved.snapshot_id, edit)):
             kit.store.expect_in_both_views(saved, "A refused save changed the snapshot")
 
@@ -209,7 +213,7 @@ def test_readers_see_no_mixture(kit: Bench) -> None:
             look(reader, order)
             keep_reading(kit, done, lambda: look(reader, order))
 
-        racers = {
+        racers: dict[str, Callable[[], None]] = {
             "reader 1": partial(read, readers[0], 1),
             "reader 2": partial(read, readers[1], -1),
         }
@@ -228,6 +232,8 @@ def test_cancelled_save(kit: Bench) -> None:
     """A save that is cancelled at any await leaves the old snapshot or the new one, the views
     agree, and the store goes on working."""
     store = open_finely_sharded(kit, 256)[0]
+
+    kit.is_busy = True
 
     def cancellations() -> Iterator[Cancellation]:
         for nth in kit.while_time_lasts(range(1, 40 * kit.profile.rounds), at_least=8):

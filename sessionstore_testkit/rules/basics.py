@@ -2,10 +2,13 @@
 
 import time
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
+from itertools import product
+from typing import Any
 
 from hypothesis import strategies as st
 
-from sessionstore import SessionState, SnapshotStatus
+from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.explore import explore
 from sessionstore_testkit.harness.failures import Violation, refusal, require, unless_refused
@@ -63,7 +66,7 @@ def test_exactly_one_selector(kit: Bench) -> None:
     """`get_snapshot` refuses a call with both selectors, or with neither."""
     saved = kit.store.add()
     for selectors in ({}, {"snapshot_id": id_of(saved), "session_id": session_of(saved)}):
-        refused = refusal(lambda: kit.store.lookup(**selectors))  # noqa: B023
+        refused = refusal(partial(kit.store.lookup, **selectors))
         require(refused, f"get_snapshot accepted {len(selectors)} selectors.")
 
 
@@ -80,7 +83,7 @@ def test_absent_is_none(kit: Bench) -> None:
 @rule(cause="The mutator is given a blank, the session's latest, or a copy that lacks fields.")
 def test_mutator_is_given_the_stored_snapshot(kit: Bench) -> None:
     """The mutator gets the stored snapshot, whole, or `None` if there is none."""
-    fields = {"updated_at": at(7), "heartbeat_at": at(8), "finish_reason": "stop"}
+    fields: dict[str, Any] = {"updated_at": at(7), "heartbeat_at": at(8), "finish_reason": "stop"}
     parent = kit.store.turn(**fields)
     kit.store.turn(parent)
     stored = expect(parent, kit.store.get(id_of(parent)), "A saved snapshot does not come back")
@@ -96,7 +99,8 @@ def test_mutator_may_edit_in_place(kit: Bench) -> None:
     """A mutator may edit its argument and return it."""
 
     def edit(current: Snapshot) -> Snapshot:
-        state_of(current).custom["list"][0] = "edited"
+        custom: Any = state_of(current).custom
+        custom["list"][0] = "edited"
         return current
 
     saved = kit.store.add(state=state({"list": ["original"]}))
@@ -205,8 +209,8 @@ def test_session_is_required(kit: Bench) -> None:
     """A snapshot with neither `session_id` nor `state.session_id` is refused."""
     for content in kit.cases([state(1), None]):
         draft = kit.store.draft(session_id=None, state=content)
-        require(refusal(lambda: kit.store.put(draft)), "It was saved with no session.")  # noqa: B023
-        found = unless_refused(lambda: kit.store.get(id_of(draft)))  # noqa: B023
+        require(refusal(partial(kit.store.put, draft)), "It was saved with no session.")
+        found = unless_refused(partial(kit.store.get, id_of(draft)))
         require(found is None, "The save was refused, yet the snapshot can be read.")
 
 
@@ -214,7 +218,7 @@ def test_session_is_required(kit: Bench) -> None:
 def test_fields_are_kept(kit: Bench) -> None:
     """Every other field is kept as given, and can be changed or cleared by a rewrite. Times may
     come back in UTC and to the millisecond."""
-    optional = {
+    optional: dict[str, Any] = {
         "updated_at": at(5.25),
         "heartbeat_at": at(6.123456).astimezone(timezone(timedelta(hours=-3))),
         "finish_reason": "length",
@@ -262,21 +266,16 @@ def test_parent_need_not_exist(kit: Bench) -> None:
 @rule(cause="`if state` or `state or ...` treats an empty state as none, or the reverse.")
 def test_no_state_is_not_empty_state(kit: Bench) -> None:
     """No state and an empty state stay distinct, in a first save, a child and a rewrite."""
-    for content in kit.cases([None, SessionState()]):
-        parent = kit.store.turn()
-        for snapshot in (
-            lambda: kit.store.add(state=content),  # noqa: B023
-            lambda: kit.store.rewrite(kit.store.turn(), state=content),  # noqa: B023
-            lambda: kit.store.add(parent, state=content),  # noqa: B023
-        ):
-            saved = snapshot()
-            got = expect(saved, kit.store.get(id_of(saved)), "The state has changed")
-            require(
-                (got.state is None) == (content is None),
-                "No state came back as an empty one."
-                if content is None
-                else "An empty state came back as None.",
-            )
+    for content, how in kit.cases(product([None, state()], ["first", "child", "rewrite"])):
+        if how == "rewrite":
+            saved = kit.store.rewrite(kit.store.turn(), state=content)
+        else:
+            saved = kit.store.add(kit.store.turn() if how == "child" else None, state=content)
+        got = expect(saved, kit.store.get(id_of(saved)), "The state has changed")
+        if content is None:
+            require(got.state is None, "No state came back as an empty one.")
+        else:
+            require(got.state is not None, "An empty state came back as None.")
 
 
 @rule(cause="A method lacks the `context` keyword, or uses the context as part of a key.")

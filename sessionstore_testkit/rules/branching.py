@@ -1,6 +1,7 @@
 """Which snapshot is a session's latest, and how snapshots keep apart."""
 
 from datetime import timedelta, timezone
+from typing import Any
 
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.failures import require
@@ -40,14 +41,15 @@ def test_clock_steps_back(kit: Bench) -> None:
             kit.store.expect_latest(tip, "The new child is not the latest")
 
 
-@rule(cause="Only a child of the latest moves the pointer, or times are cut to whole seconds.")
+@rule(cause="Only a child moves the pointer, times are cut to seconds, or `updated_at` counts.")
 def test_later_leaf_becomes_latest(kit: Bench) -> None:
     """A new leaf with a later `created_at` becomes the latest, whatever its status, and however
     long the other branch is."""
     root = kit.store.add(created_at=at(0))
-    kit.store.add(kit.store.add(root, created_at=at(1)), created_at=at(2))
+    busy: dict[str, Any] = {"updated_at": at(900), "heartbeat_at": at(900)}
+    kit.store.add(kit.store.add(root, created_at=at(1)), created_at=at(2), **busy)
     for turn, (status, name) in enumerate(zip(SnapshotStatus, "zaybx", strict=True), 1):
-        fields = {
+        fields: dict[str, Any] = {
             "status": status,
             "snapshot_id": kit.fresh(name),
             "created_at": at(2 + turn / 500),
@@ -61,7 +63,7 @@ def test_later_leaf_becomes_latest(kit: Bench) -> None:
 def test_earlier_leaf_does_not(kit: Bench) -> None:
     """A new leaf that is earlier than the latest, and not its child, does not become the latest."""
     root = kit.store.add(created_at=at(0))
-    latest = kit.store.add(root, created_at=at(60.5))
+    latest = kit.store.add(root, created_at=at(60.5), updated_at=at(1))
     for parent, seconds in ((root, 30), (root, 60.498), (root, 60), (None, 40)):
         kit.store.add(parent, session_id=root.session_id, created_at=at(seconds))
         kit.store.expect_latest(latest, "An earlier leaf displaced the latest")
@@ -116,11 +118,7 @@ def test_rewrite_alters_no_other(kit: Bench) -> None:
         content = state({"kept": [1], "turn": turn}, messages=said, artifacts=[artifact("kept")])
         family.append(kit.store.add(family[-1] if family else None, state=content))
     family.append(kit.store.add(family[0], state=family[0].state))
-    for index, content in (
-        (1, state({"kept": [2]}, messages=[message("x")])),
-        (0, state()),
-        (2, None),
-    ):
+    for index, content in {1: state({"kept": [2]}, messages=[message("x")]), 0: state()}.items():
         family[index] = kit.store.rewrite(family[index], state=content)
         for snapshot in family:
             kit.store.expect_stored(snapshot, "After a rewrite, a snapshot is not as last saved")

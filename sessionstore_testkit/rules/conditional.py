@@ -6,7 +6,7 @@ from sessionstore import ConflictError
 from sessionstore_testkit.harness.failures import StoreRaised, describe, refusal, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import PENDING, Snapshot, at, state
-from sessionstore_testkit.snapshots.duels import Duel, Saved, duels, saving
+from sessionstore_testkit.snapshots.duels import duels, saving
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 
@@ -23,13 +23,12 @@ def _expect_conflict(store: Store, snapshot: Snapshot, if_latest: str | None) ->
 
 
 def _one_wins(kit: Bench, rival: Store) -> None:
-    duel: Duel[Saved]
     for empty in (False, True):
         for duel in duels(kit):
             tip = None if empty else kit.store.add()
             ours = kit.store.draft(tip)
             theirs = kit.store.draft(tip, session_id=ours.session_id)
-            condition = tip and tip.snapshot_id
+            condition = tip.snapshot_id if tip else None
             results = duel(
                 saving(kit.store, ours, if_latest=condition),
                 saving(rival, theirs, if_latest=condition),

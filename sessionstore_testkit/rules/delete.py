@@ -7,7 +7,7 @@ from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.racing import contended
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import ABORTED, PENDING, at, id_of, session_of, state
-from sessionstore_testkit.snapshots.duels import Duel, duels, saving
+from sessionstore_testkit.snapshots.duels import duels, saving
 from sessionstore_testkit.snapshots.mutators import Edit
 from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded
 from sessionstore_testkit.snapshots.store import Bench
@@ -86,7 +86,6 @@ def test_long_session(kit: Bench) -> None:
 @rule(cause="Deleting takes no lock, or a write does not notice that its snapshot has gone.")
 def test_rewrite_does_not_resurrect(kit: Bench) -> None:
     """A heartbeat that races the deletion does not bring the snapshot back."""
-    duel: Duel[object]
     for duel in duels(kit):
         turn = kit.store.add(status=PENDING)
         remove = partial(kit.store.delete, session_of(turn))

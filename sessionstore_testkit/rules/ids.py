@@ -14,8 +14,8 @@ from sessionstore_testkit.harness.identifiers import (
     tagged,
 )
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import Snapshot, id_of, session_of
-from sessionstore_testkit.snapshots.store import Bench
+from sessionstore_testkit.snapshots.data import Snapshot, at, id_of, session_of
+from sessionstore_testkit.snapshots.store import Bench, expect
 
 
 def _check(kit: Bench, field: str, identifiers: Sequence[str]) -> None:
@@ -102,6 +102,18 @@ def test_namespaces_are_apart(kit: Bench) -> None:
         for field in ("snapshot_id", "session_id"):
             _check(kit, field, corpus.RESERVED_IDS)
     kit.store.expect_in_both_views(first, "An id overwrote one of the store's own records")
+
+
+@rule(cause="`parent_id` has a narrower column than the id, or is encoded differently.")
+def test_parent_is_named_exactly(kit: Bench) -> None:
+    """Any id that the store takes also works as a `parent_id`, and comes back exactly."""
+    families = [*corpus.LONG_IDS, *corpus.LOOK_ALIKE_IDS, *corpus.SEPARATED_IDS]
+    for name in kit.cases(tagged(family[1] for family in families)):
+        parent = kit.store.draft(snapshot_id=name)
+        if accepted(kit, "snapshot id", name, partial(kit.store.put, parent)):
+            child = kit.store.add(parent, created_at=at(-60))
+            got = expect(child, kit.store.latest(session_of(child)), "The child is not the latest")
+            require_same({"parent_id": name}, {"parent_id": got.parent_id}, "An id has changed")
 
 
 @rule(cause="A key is made by joining the session id and the snapshot id with a separator.")

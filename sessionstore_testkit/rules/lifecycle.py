@@ -76,6 +76,14 @@ def test_snapshot_never_moves(kit: Bench) -> None:
         )
 
 
+@rule(cause="Only a first save is checked for a session.", needs="session_required")
+def test_snapshot_keeps_a_session(kit: Bench) -> None:
+    """A rewrite that names no session at all is refused, or leaves the snapshot where it was."""
+    saved = kit.store.add()
+    refusal(partial(kit.store.rewrite, saved, session_id=None))
+    kit.store.expect_in_both_views(saved, "The snapshot has lost its session")
+
+
 @rule(cause="An upsert stamps `created_at` anew, or leaves the parent out.")
 def test_rewrite_keeps_its_place(kit: Bench) -> None:
     """A rewrite that carries `parent_id` and `created_at` over keeps both."""

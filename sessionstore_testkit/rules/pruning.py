@@ -70,6 +70,14 @@ def _limited(kit: Bench, limit: int) -> Store:
     return kit.open(max_persisted_chain_length=limit)
 
 
+def _expect_newest(store: Store, chain: list[Snapshot], limit: int) -> None:
+    for kept in chain[-limit:]:
+        store.expect_stored(kept, f"One of the newest {limit} is not there, whole")
+    for gone in chain[:-limit]:
+        store.expect_absent(gone, f"More than the newest {limit} remain")
+    store.expect_latest(chain[-1], "Pruning changed the latest")
+
+
 @rule(cause="The count is off by one, age is taken from `created_at`, or a base of diffs is lost.")
 def test_newest_are_kept(kit: Bench) -> None:
     """After each save, a linear chain of completed snapshots holds exactly its newest N, whole."""
@@ -78,11 +86,7 @@ def test_newest_are_kept(kit: Bench) -> None:
         chain: list[Snapshot] = []
         for turn in range(limit + 3):
             chain.append(store.turn(chain[-1] if chain else None, created_at=at(turn * clock)))
-            for kept in chain[-limit:]:
-                store.expect_stored(kept, f"One of the newest {limit} is not there, whole")
-            for gone in chain[:-limit][-2:]:
-                store.expect_absent(gone, f"More than the newest {limit} remain")
-            store.expect_latest(chain[-1], "Pruning changed the latest")
+            _expect_newest(store, chain, limit)
         store.expect_history(chain[-limit:], "After pruning, list_snapshots is wrong")
 
 
@@ -100,10 +104,7 @@ def test_limit_applies_to_an_old_chain(kit: Bench) -> None:
     chain = kit.store.chain(6)
     store = kit.second(max_persisted_chain_length=2)
     chain.append(store.turn(chain[-1]))
-    for gone in chain[:-2]:
-        store.expect_absent(gone, "More than the newest 2 remain")
-    for kept in chain[-2:]:
-        store.expect_stored(kept, "One of the newest 2 is not there, whole")
+    _expect_newest(store, chain, 2)
 
 
 @rule(cause="The oldest snapshots of the session are removed, whichever branch they are on.")
@@ -124,6 +125,17 @@ def test_unfinished_are_kept(kit: Bench) -> None:
         tip = tree.grow(tree.grow(None), status)
         for _ in range(4):
             tip = tree.grow(tip)
+
+
+@rule(cause="Only one snapshot is removed for each save.", needs="careful_pruning")
+def test_backlog_is_cleared(kit: Bench) -> None:
+    """Once the unfinished snapshot that held a chain back completes, the next save cuts it to N."""
+    store = _limited(kit, 2)
+    chain = [store.turn(status=PENDING)]
+    chain += store.chain(6, chain[0])
+    store.rewrite(chain[0], status=COMPLETED)
+    chain.append(store.turn(chain[-1]))
+    _expect_newest(store, chain, 2)
 
 
 @rule(cause="Failed and aborted turns count towards the limit, and push out the last good one.")

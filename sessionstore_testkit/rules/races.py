@@ -1,33 +1,46 @@
 """Read, mutate and write are one atomic step, whoever else is writing."""
 
 from functools import partial
+from typing import Any
 
-from sessionstore_testkit.harness.compare import show
+from sessionstore import SessionSnapshot
+from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import StoreRaised, require
-from sessionstore_testkit.harness.histories import History, run_apart, run_freely
-from sessionstore_testkit.harness.racing import spawn
+from sessionstore_testkit.harness.histories import run_apart
+from sessionstore_testkit.harness.racing import contended, spawn
 from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.contests import (
+    append_race,
+    empty_log,
+    every_contest,
+    free_for_all,
+    neighbours_both_land,
+    no_lost_update,
+    one_ending_wins,
+    unblocked_rival,
+)
 from sessionstore_testkit.snapshots.data import (
     ABORTED,
     COMPLETED,
     PENDING,
     Snapshot,
     id_of,
+    message,
     session_of,
     state,
+    state_of,
 )
 from sessionstore_testkit.snapshots.duels import (
-    Duel,
     Hook,
     Saved,
     duels,
     forced,
-    hooked,
     land_both,
     saving,
 )
-from sessionstore_testkit.snapshots.mutators import Append, Edit, Finish, tokens_of
-from sessionstore_testkit.snapshots.store import Bench, SnapshotLog, Store
+from sessionstore_testkit.snapshots.mutators import Append, Described, Edit, Finish, Put
+from sessionstore_testkit.snapshots.sizing import open_finely_sharded
+from sessionstore_testkit.snapshots.store import Bench, SnapshotLog
 
 _NO_LOCK = (
     "The snapshot is read, mutated and written with nothing to stop another write in between. "
@@ -37,87 +50,6 @@ _LOCAL_LOCK = (
     "The lock belongs to one {0}, so it does not keep out another. Lock in the storage itself "
     "(a file lock, a write transaction), or compare a version when writing."
 )
-
-
-def _append_race(kit: Bench, duel: Duel[None], rival: Store, exists: bool) -> None:
-    first = kit.store.draft(status=PENDING, state=state([]))
-    if exists:
-        kit.store.put(first)
-    history = History(kit)
-
-    def write(store: Store, hook: Hook) -> None:
-        def append(token: str) -> None:
-            saved = store.save(first.snapshot_id, hooked(store, hook, Append(token, first)))
-            require(
-                token in tokens_of(saved),
-                f"The save of {show(token)} returned as if all were well, but without its write.",
-            )
-
-        history.append(append)
-
-    duel(partial(write, kit.store), partial(write, rival))
-    history.check(SnapshotLog(kit.store, first), whole_story=True)
-    history.check(SnapshotLog(rival, first, by_session=True), whole_story=True)
-
-
-def _no_lost_update(kit: Bench, rival: Store, exists: bool) -> None:
-    duel: Duel[None]
-    for duel in duels(kit):
-        _append_race(kit, duel, rival, exists)
-
-
-def _one_ending_wins(kit: Bench, rival: Store) -> None:
-    duel: Duel[Saved]
-    for duel in duels(kit):
-        turn = kit.store.add(status=PENDING)
-        results = duel(
-            saving(kit.store, turn, Finish(COMPLETED)), saving(rival, turn, Finish(ABORTED))
-        )
-        if all(isinstance(result, StoreRaised) for result in results):
-            results[0] = kit.store.save(turn.snapshot_id, Finish(COMPLETED))
-        told = zip((COMPLETED, ABORTED), results, strict=True)
-        winners = [
-            status
-            for status, result in told
-            if not isinstance(result, StoreRaised) and result and result.status == status
-        ]
-        require(len(winners) < 2, "The completion and the abort were both told that they won.")
-        require(winners, "Neither the completion nor the abort won.")
-        want = turn.model_copy(update={"status": winners[0]})
-        kit.store.expect_in_both_views(want, f"{show(winners[0])} won, but is not what is stored")
-
-
-def _neighbours_both_land(kit: Bench, rival: Store) -> None:
-    store = kit.store
-    duel: Duel[Saved]
-    for related in (True, False):
-        for duel in duels(kit):
-            root = store.add() if related else None
-            older, newer = store.draft(root), store.draft(root)
-            land_both(duel, store, older, rival, newer)
-            store.expect_stored(older, "A's new snapshot was acknowledged and then lost")
-            store.expect_stored(newer, "B's new snapshot was acknowledged and then lost")
-            store.expect_latest(newer, "The later of the two snapshots is not the latest")
-            if root:
-                store.expect_history([root, older, newer], "list_snapshots lost track of a write")
-            else:
-                store.expect_latest(older, "A's new session was acknowledged and then lost")
-
-
-def _everything(kit: Bench, rival: Store) -> None:
-    _no_lost_update(kit, rival, exists=True)
-    _no_lost_update(kit, rival, exists=False)
-    _one_ending_wins(kit, rival)
-    _neighbours_both_land(kit, rival)
-
-
-def _run_freely(kit: Bench, writers: list[Store], readers: list[Store]) -> None:
-    first = kit.store.draft(status=PENDING)
-    run_freely(
-        kit,
-        [SnapshotLog(store, first) for store in writers],
-        [SnapshotLog(store, first, by_session=bool(n % 2)) for n, store in enumerate(readers)],
-    )
 
 
 @rule(cause="A connection, or an event loop, is tied to the thread that made it.")
@@ -132,41 +64,98 @@ def test_call_from_another_thread(kit: Bench) -> None:
 def test_lost_update(kit: Bench) -> None:
     """When two threads or tasks rewrite one snapshot, no acknowledged write is lost or applied
     twice, and one that raised `ConflictError` wrote nothing."""
-    _no_lost_update(kit, kit.store, exists=True)
+    no_lost_update(kit, kit.store, exists=True)
 
 
 @rule(cause="A row lock or a version check does nothing while there is no row, so both insert.")
 def test_lost_first_write(kit: Bench) -> None:
     """When two writers both find a snapshot absent and create it, neither write is lost."""
-    _no_lost_update(kit, kit.store, exists=False)
+    no_lost_update(kit, kit.store, exists=False)
 
 
 @rule(
     cause="When its retries run out, the store writes anyway or returns as if it had written. "
-    "It must raise ConflictError. A retry must also read afresh, and check again."
+    "It must raise ConflictError. A retry must also read afresh, and check again. "
+    "If other rules of this group fail, mend those first."
 )
 def test_interference_on_every_retry(kit: Bench) -> None:
     """A writer that is overtaken on every attempt lands once in the end, or raises having
     written nothing."""
-    rival = kit.second() if kit.subject.is_async and kit.offers("processes") else kit.store
     relentless = partial(forced, kit, times=110 * kit.profile.rounds)
-    _append_race(kit, relentless, rival, exists=True)
+    append_race(kit, relentless, kit.store, unblocked_rival(kit), empty_log(kit, exists=True))
 
 
 @rule(cause=_NO_LOCK + " A version must change with every write, not only with the status or time.")
 def test_abort_against_completion(kit: Bench) -> None:
-    """Of a racing abort and completion, exactly one wins, and its status is the one stored."""
-    _one_ending_wins(kit, kit.store)
+    """Of a racing abort and completion, exactly one wins, and its status is the one stored, even
+    if their mutators do not look at the status that they are given."""
+    one_ending_wins(kit, kit.store)
+    one_ending_wins(kit, unblocked_rival(kit), lambda status: Edit({"status": status}))
+
+
+@rule(cause="A retry reuses what an earlier attempt's mutator returned.")
+def test_retry_that_declines(kit: Bench) -> None:
+    """If a mutator is called again and then declines or raises, nothing that it returned before
+    is written."""
+
+    def finish(complain: bool, current: Snapshot) -> Snapshot | None:
+        if current.status == PENDING:
+            return current.model_copy(update={"status": COMPLETED, "state": state("A's answer")})
+        if complain:
+            raise ValueError("it has been aborted")
+        return None
+
+    rival = unblocked_rival(kit)
+    for complain in kit.cases([False, True]):
+        turn = kit.store.add(status=PENDING)
+        words = f"if pending, complete it, else {'raise' if complain else 'return None'}"
+        ours = saving(kit.store, turn, Described(words, partial(finish, complain)))
+        result = forced(kit, ours, saving(rival, turn, Finish(ABORTED)))[0]
+        stored = kit.store.get(id_of(turn))
+        written = state_of(stored).custom == "A's answer"
+        require(
+            written == (stored is not None and stored.status == COMPLETED),
+            "A's first attempt was written in part, over the abort.",
+        )
+        acknowledged = isinstance(result, SessionSnapshot)
+        require(written == acknowledged, "What A was told does not match what is stored.")
+
+
+@rule(cause="The check that the id is free is made outside the lock.", needs="minting")
+def test_two_creations_of_one_id(kit: Bench) -> None:
+    """When two saves with no id argument bring the same id of their own, neither overwrites the
+    other."""
+
+    def create(draft: Snapshot, hook: Hook) -> Saved:
+        return contended(lambda: kit.store.save(None, hook(Put(draft, show_id=True))))
+
+    for duel in duels(kit):
+        ours = kit.store.draft()
+        drafts = [ours, ours.model_copy(update={"state": state("B's")})]
+        for result in duel(*(partial(create, draft) for draft in drafts)):
+            if isinstance(result, SessionSnapshot):
+                kit.store.expect_stored(result, "An acknowledged creation was overwritten")
+
+
+@rule(cause="A state that takes several records is written by a path with no lock or check.")
+def test_lost_update_of_a_large_state(kit: Bench) -> None:
+    """No write is lost when the state takes several records."""
+    store, size = open_finely_sharded(kit, 256)
+    kit.allowance += 10
+    content = state([], messages=[message(noise(kit.random, 9 * size // 2))])
+    append_race(kit, partial(forced, kit), store, store, store.add(state=content))
 
 
 @rule(cause="The version check compares only part of the snapshot, such as its state or status.")
 def test_different_fields_both_land(kit: Bench) -> None:
     """A heartbeat that races a change of another field undoes nothing, and is not undone."""
-    duel: Duel[Saved]
     for duel in duels(kit):
         turn = kit.store.add(status=PENDING)
-        changes = [{"state": state("progress")}, {"heartbeat_at": turn.created_at}]
-        a, b = (saving(kit.store, turn, Edit(dict(change))) for change in changes)
+        changes: list[dict[str, Any]] = [
+            {"state": state("progress")},
+            {"heartbeat_at": turn.created_at},
+        ]
+        a, b = (saving(kit.store, turn, Edit(change)) for change in changes)
         results, stored = duel(a, b), kit.store.get(id_of(turn))
         for (field,), result in zip(changes, results, strict=True):
             require(
@@ -182,13 +171,12 @@ def test_different_fields_both_land(kit: Bench) -> None:
 def test_writers_of_different_snapshots(kit: Bench) -> None:
     """New snapshots that are saved at once all land, in one session or in two, and the latest is
     the same as if they had come one after the other."""
-    _neighbours_both_land(kit, kit.store)
+    neighbours_both_land(kit, kit.store)
 
 
 @rule(cause="A rewrite writes back the session's pointer as it found it before the mutator ran.")
 def test_rewrite_against_new_turn(kit: Bench) -> None:
     """A rewrite that races the next turn does not take the session back."""
-    duel: Duel[Saved]
     for duel in duels(kit):
         parent = kit.store.add(status=PENDING)
         finished, child = parent.model_copy(update={"status": COMPLETED}), kit.store.draft(parent)
@@ -200,7 +188,6 @@ def test_rewrite_against_new_turn(kit: Bench) -> None:
 @rule(cause="The lock is taken by session, so it does not cover an id that two sessions claim.")
 def test_one_id_claimed_twice(kit: Bench) -> None:
     """When two writers create one id in different places, it ends up in one session only."""
-    duel: Duel[Saved]
     for duel in duels(kit):
         ours = kit.store.draft()
         claims: list[Snapshot] = [ours, kit.store.draft(snapshot_id=ours.snapshot_id)]
@@ -220,7 +207,7 @@ def test_one_id_claimed_twice(kit: Bench) -> None:
 def test_free_running_writers(kit: Bench) -> None:
     """With writers and readers running freely, no acknowledged write is lost or applied twice,
     and a read that begins after an acknowledged write sees it."""
-    _run_freely(kit, [kit.store] * 4, [kit.store] * 2)
+    free_for_all(kit, [kit.store] * 4, [kit.store] * 2)
 
 
 @rule(cause="Writers of unrelated snapshots share a temporary file, a connection or a buffer.")
@@ -231,24 +218,24 @@ def test_unrelated_writers(kit: Bench) -> None:
 
 @rule(cause=_LOCAL_LOCK.format("instance"), needs="shared")
 def test_lost_update_across_instances(kit: Bench) -> None:
-    """With writers on two instances, no write is lost, and of an abort and a completion one wins."""
-    _everything(kit, kit.second())
+    """With writers on two instances, no write is lost, and of two endings just one wins."""
+    every_contest(kit, kit.second())
 
 
 @rule(cause=_LOCAL_LOCK.format("instance") + " No cache may answer unchecked.", needs="shared")
 def test_free_running_instances(kit: Bench) -> None:
     """Free-running writers and readers on two instances see one order of writes."""
     stores = [kit.store, kit.second()]
-    _run_freely(kit, stores * 2, stores)
+    free_for_all(kit, stores * 2, stores)
 
 
 @rule(cause=_LOCAL_LOCK.format("process"), needs="processes")
 def test_lost_update_across_processes(kit: Bench) -> None:
-    """With writers in two processes, no write is lost, and of an abort and a completion one wins."""
-    _everything(kit, kit.remote())
+    """With writers in two processes, no write is lost, and of two endings just one wins."""
+    every_contest(kit, kit.remote())
 
 
 @rule(cause=_LOCAL_LOCK.format("process") + " No cache may answer unchecked.", needs="processes")
 def test_free_running_processes(kit: Bench) -> None:
     """Free-running writers in two processes see one order of writes."""
-    _run_freely(kit, [kit.store, kit.remote(), kit.store], [kit.store] * 2)
+    free_for_all(kit, [kit.store, kit.remote(), kit.store], [kit.store] * 2)

@@ -9,7 +9,7 @@ from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.instance import LISTING_LIMIT
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import state
-from sessionstore_testkit.snapshots.duels import Duel, Saved, duels, land_both
+from sessionstore_testkit.snapshots.duels import duels, land_both
 from sessionstore_testkit.snapshots.store import Bench, expect_listing
 
 _WRONG = "list_sessions is wrong"
@@ -71,7 +71,6 @@ def test_more_than_a_page(kit: Bench) -> None:
 def test_created_at_the_same_time(kit: Bench) -> None:
     """Sessions that are created at once are all listed, through any instance."""
     rival = kit.second() if kit.offers("shared") else kit.store
-    duel: Duel[Saved]
     for duel in duels(kit):
         names = tagged(["@@", "@@b"])
         first, second = (kit.store.draft(session_id=name) for name in names)

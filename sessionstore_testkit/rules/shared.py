@@ -71,7 +71,9 @@ def test_reopening(kit: Bench) -> None:
         reopened.expect_stored(snapshot, "After reopening, a snapshot is not as saved")
     reopened.expect_latest(latest, "After reopening, the latest has changed")
     reopened.expect_history([root, older, latest, late], "After reopening, list_snapshots is wrong")
-    reopened.expect_latest(reopened.turn(latest), "After reopening, a new turn is not the latest")
+    reopened.expect_latest(
+        reopened.turn(latest, created_at=at(60)), "After reopening, a new turn is not the latest"
+    )
 
 
 @rule(cause="Instances share a connection or a table, and closing one takes it from the others.")

@@ -1,5 +1,7 @@
 """`reject_branching_sessions` makes an ambiguous lookup fail."""
 
+from typing import Any
+
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import (
@@ -39,7 +41,7 @@ def test_one_leaf_is_served(kit: Bench) -> None:
 def test_several_leaves_are_refused(kit: Bench) -> None:
     """A lookup by session fails while the session has several leaves. Lookups by id work."""
     store = _strict(kit)
-    forks = [
+    forks: list[dict[str, Any]] = [
         {},
         {"status": ABORTED},
         {"status": PENDING},

@@ -159,7 +159,7 @@ def test_similar_prefixes(kit: Bench) -> None:
 
         def read(prefix: str) -> str | None:
             found = tenants[prefix].get(id_of(common)) or tenants[prefix].latest(session_of(common))
-            return found and str(state_of(found).custom)
+            return str(state_of(found).custom) if found else None
 
         check_distinct(kit, "prefix", tagged(family), write, read)
         check_nothing_escaped(kit)

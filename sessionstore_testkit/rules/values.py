@@ -161,6 +161,17 @@ def test_changes_are_exact(kit: Bench) -> None:
         _check_change(kit, _as_custom, old, new)
 
 
+@rule(cause="Messages are taken to be append-only, or compared by their number or the last one.")
+def test_earlier_message_is_edited(kit: Bench) -> None:
+    """A child or a rewrite may edit, drop or reorder earlier messages, while adding others."""
+
+    def said(letters: str) -> dict[str, Any]:
+        return {"state": state(messages=list(map(message, letters)))}
+
+    for new in kit.cases(["xbcd", "axcd", "abxd", "xbc", "bcd", "bacd", "ab", "", "abcc"]):
+        _check_change(kit, said, "abc", new)
+
+
 @rule(cause="A diff's paths are built from keys that are not escaped.")
 def test_changes_under_any_key(kit: Bench) -> None:
     """The value under any key can be added, changed and removed, at any depth."""
@@ -179,7 +190,7 @@ def test_awkward_json_is_kept_or_refused(kit: Bench) -> None:
     """NUL, a lone surrogate and an integer past 64 bits come back exactly, or are refused with
     nothing changed. A refusal is an advisory."""
     for name, values in corpus.REFUSABLE.items():
-        cases = [(_in_custom, value) for value in values]
+        cases: list[tuple[Place, Any]] = [(_in_custom, value) for value in values]
         for place, value in cases + [(place, values[0]) for place in _places(kit)][1:]:
             if not _kept_or_refused(kit, place, value):
                 kit.advise(f"It refuses {name} in a value", value)

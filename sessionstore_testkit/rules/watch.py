@@ -6,6 +6,7 @@ from functools import partial
 
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.compare import show
+from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.leaks import check_threads_end
 from sessionstore_testkit.harness.racing import spawn, together
@@ -80,10 +81,12 @@ def test_snapshot_that_comes_later(kit: Bench) -> None:
 def test_statuses_in_order(kit: Bench) -> None:
     """Status changes arrive in order. Some may be skipped or repeated, but never the final one."""
     turns = [(kit.store.add(status=PENDING), final) for final in TERMINAL]
-    watchers = [Watcher(kit.store, id_of(turn)) for turn, _ in turns]
-    for (turn, final), watcher in zip(turns, watchers, strict=True):
-        watcher.wait_for(PENDING, _FIRST)
-        for beat in range(3):
+    watchers = []
+    for turn, final in turns:
+        watchers.append(watcher := Watcher(kit.store, id_of(turn)))
+        if final is not COMPLETED:  # That one ends before its first event need have arrived.
+            watcher.wait_for(PENDING, _FIRST)
+        for beat in range(0 if final is COMPLETED else 3):
             kit.store.rewrite(turn, heartbeat_at=at(beat))
         kit.store.rewrite(turn, status=ABORTING)
         if final is ABORTED:
@@ -91,6 +94,7 @@ def test_statuses_in_order(kit: Bench) -> None:
         kit.store.rewrite(turn, status=final)
     for (_, final), watcher in zip(turns, watchers, strict=True):
         watcher.wait_for(final, _MISSED)
+    watchers[0].linger()
     watchers[0].linger()
     for (_, final), watcher in zip(turns, watchers, strict=True):
         seen, written = watcher.statuses, [PENDING, ABORTING, final]
@@ -142,6 +146,16 @@ def test_change_while_subscribing(kit: Bench) -> None:
         together(kit, dict(racers[:: 1 if number % 2 else -1]), stagger=number // 2 % 4)
     for watcher in watchers:
         watcher.wait_for(ABORTED, _MISSED)
+
+
+@rule(cause="The snapshot is sent in the notification, which has a limit on its size.")
+def test_large_snapshot(kit: Bench) -> None:
+    """The final status of a large snapshot is not missed."""
+    kit.allowance += 5
+    turn = kit.store.add(status=PENDING)
+    watcher = _watching(kit, turn)
+    kit.store.rewrite(turn, status=COMPLETED, state=state(noise(kit.random, 1_100_000)))
+    watcher.wait_for(COMPLETED, _MISSED)
 
 
 @rule(cause=_LOCAL.format("instance"), needs="shared")

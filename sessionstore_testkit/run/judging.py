@@ -33,5 +33,5 @@ def judge(subject: Subject, rule: Rule, rerun: str) -> Finding:
     kit, violation = subject.run(rule.check)
     result.seconds = round(time.perf_counter() - began, 3)
     result.outcome = Outcome.FAILED if violation else Outcome.PASSED
-    result.failure = violation and failure_of(rule, kit, violation, rerun)
+    result.failure = failure_of(rule, kit, violation, rerun) if violation else None
     return Finding(result, kit.advisories)

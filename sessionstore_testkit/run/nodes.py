@@ -44,6 +44,11 @@ class RuleItem(pytest.Item):
         self.rerun = rerun
         self.finding: Finding | None = None
 
+    @property
+    def ihook(self) -> Any:
+        """The hooks of the working directory's conftest files apply."""
+        return self.session.gethookproxy(self.config.invocation_params.dir)
+
     def runtest(self) -> None:
         """Judge the store."""
         self.finding = judge(self.subject, self.rule, self.rerun)

@@ -69,7 +69,7 @@ class StoreSuite:
             pytest.fail(f"set `bridge` for this {subject.bridge.title} store", pytrace=False)
         options = [f"--sessionstore-profile={subject.profile.name}"]
         options.append(f"--sessionstore-seed={subject.seed}")
-        node = request.config.cwd_relative_nodeid(request.node.nodeid)
+        node = str(request.config.cwd_relative_nodeid(request.node.nodeid))
         result = judge(subject, rule, shlex.join(["pytest", *options, node])).result
         if result.outcome is Outcome.NOT_OFFERED:
             pytest.skip(f"not offered: {result.reason}")

@@ -76,7 +76,7 @@ def show_fields(fields: dict[str, Any]) -> str:
     parts = []
     for name, value in fields.items():
         if isinstance(value, SessionState):
-            inner = {key: item for key, item in value if item is not None and item != []}
+            inner = {k: v for k, v in value if (v is not None if k == "custom" else v)}
             if "session_id" in inner:
                 inner["state.session_id"] = inner.pop("session_id")
             parts.append(show_fields(inner) or "state=SessionState()")

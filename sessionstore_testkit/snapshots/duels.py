@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sessionstore import Mutator
 from sessionstore_testkit.harness.failures import StoreRaised
@@ -17,7 +17,7 @@ T = TypeVar("T")
 Hook = Callable[[Mutator], Mutator]
 Writer = Callable[[Hook], T]
 """Makes one write, passing its mutator through the hook."""
-Duel = Callable[[Writer[T], Writer[T]], list[T]]
+Duel = Callable[[Writer[Any], Writer[Any]], list[Any]]
 """Races A against B, and gives A's result and then B's."""
 Saved = Snapshot | StoreRaised | None
 
@@ -37,14 +37,14 @@ def forced(kit: Bench, a: Writer[T], b: Writer[T], times: int = 1) -> list[T]:
     return [result, *(interference.results() or [b(_unchanged)])]
 
 
-def duels(kit: Bench) -> Iterator[Duel[T]]:
+def duels(kit: Bench) -> Iterator[Duel]:
     """Each way of making two writers meet: one forced, then several from a common start."""
 
     def abreast(stagger: int, a: Writer[T], b: Writer[T]) -> list[T]:
         racers = {"A": partial(a, _unchanged), "B": partial(b, _unchanged)}
         return together(kit, racers, stagger)
 
-    ways: list[Duel[T]] = [partial(forced, kit)]
+    ways: list[Duel] = [partial(forced, kit)]
     ways += [partial(abreast, turn % 4) for turn in range(4 * kit.profile.rounds)]
     return kit.cases(kit.while_time_lasts(ways, at_least=3))
 
@@ -59,9 +59,7 @@ def saving(
     )
 
 
-def land_both(
-    duel: Duel[Saved], store: Store, first: Snapshot, rival: Store, second: Snapshot
-) -> None:
+def land_both(duel: Duel, store: Store, first: Snapshot, rival: Store, second: Snapshot) -> None:
     """Race two saves, then repeat any that was refused, as its caller would."""
     results = duel(saving(store, first), saving(rival, second))
     for snapshot, result in zip((first, second), results, strict=True):

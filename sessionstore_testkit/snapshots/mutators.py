@@ -11,7 +11,6 @@ from sessionstore_testkit.snapshots.data import (
     Snapshot,
     show_fields,
     show_snapshot,
-    state,
     state_of,
 )
 
@@ -52,7 +51,8 @@ class Append:
 
     def __call__(self, current: Snapshot | None) -> Snapshot:
         base = current or self.first
-        return base.model_copy(update={"state": state([*tokens_of(current), self.token])})
+        content = state_of(base).model_copy(update={"custom": [*tokens_of(current), self.token]})
+        return base.model_copy(update={"state": content})
 
     def __str__(self) -> str:
         return f"<append {show(self.token)} to custom>"

@@ -1,16 +1,24 @@
 """A snapshot store as the rules use it."""
 
 import itertools
+import time
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any, Self, TypeAlias
 
-from sessionstore import Context, Mutator, SessionSnapshot, SessionState, SnapshotInfo
+from sessionstore import (
+    ConflictError,
+    Context,
+    Mutator,
+    SessionSnapshot,
+    SessionState,
+    SnapshotInfo,
+)
 from sessionstore_testkit.harness.client import Client
 from sessionstore_testkit.harness.compare import require_same, show
-from sessionstore_testkit.harness.failures import Violation, require
+from sessionstore_testkit.harness.failures import StoreRaised, Violation, require
 from sessionstore_testkit.harness.instance import Call
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import Cancellation
@@ -113,7 +121,7 @@ class Store(Client):
 
     def put(self, snapshot: Snapshot, **condition: str | None) -> Snapshot:
         """Save a snapshot as it is, and give it back."""
-        self.save(snapshot.snapshot_id, Put(snapshot), None, **condition)
+        self._insist(lambda: self.save(snapshot.snapshot_id, Put(snapshot), None, **condition))
         return snapshot
 
     def add(self, parent: Snapshot | None = None, **fields: Any) -> Snapshot:
@@ -123,8 +131,8 @@ class Store(Client):
     def turn(self, parent: Snapshot | None = None, **fields: Any) -> Snapshot:
         """Save a new `draft` whose messages are its parent's and one more."""
         draft = self.draft(parent, **fields)
-        content = state_of(draft)
-        content.messages = [*state_of(parent).messages, message(f"turn {content.custom['turn']}")]
+        earlier = state_of(parent).messages
+        state_of(draft).messages = [*earlier, message(f"turn {len(earlier) + 1}")]
         return self.put(draft)
 
     def chain(self, length: int, parent: Snapshot | None = None) -> list[Snapshot]:
@@ -142,8 +150,20 @@ class Store(Client):
 
     def rewrite(self, snapshot: Snapshot, **changes: Any) -> Snapshot:
         """Change fields of a stored snapshot, and give what should now be stored."""
-        self.save(snapshot.snapshot_id, Edit(changes))
+        self._insist(lambda: self.save(snapshot.snapshot_id, Edit(changes)))
         return snapshot.model_copy(update=changes)
+
+    def _insist(self, write: Callable[[], object]) -> None:
+        """Repeat a write that may have lost a race with the store's own background work."""
+        for _ in range(10 if self.kit.is_busy else 0):
+            try:
+                write()
+                return
+            except StoreRaised as raised:
+                if not isinstance(raised.error, ConflictError):
+                    raise
+            time.sleep(self.kit.pace.moment / 2)
+        write()
 
     def shown_to_mutator(self, snapshot_id: str) -> Snapshot | None:
         """What a mutator is given for this id. Nothing is written."""

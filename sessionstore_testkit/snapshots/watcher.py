@@ -23,6 +23,7 @@ class Watcher:
     ) -> None:
         self._store = store
         self._kit = store.kit
+        self._kit.is_busy = True
         self._react = react
         self._arrived = threading.Condition()
         self._closed = False
@@ -30,7 +31,7 @@ class Watcher:
         self.seen: list[Snapshot] = []
         text, action = store.method("on_snapshot_state_change", snapshot_id, self)
         self._subscription: Any = store.call(text, "write", Call(action), lambda _: "subscribed")
-        self._kit.on_exit(f"close {self.name}", lambda: self._closed or self.close())
+        self._kit.on_exit(f"close {self.name}", lambda: None if self._closed else self.close())
 
     def __call__(self, snapshot: Snapshot) -> None:
         """The callback."""
@@ -59,6 +60,7 @@ class Watcher:
     def wait_for(self, status: SnapshotStatus, happened: str) -> Snapshot:
         """Fail unless a snapshot with this status arrives."""
         deadline = self._kit.pace.event_deadline(self._kit.subject.poll_interval)
+        deadline += self._kit.allowance
         with self._arrived:
             if not self._arrived.wait_for(lambda: status in self.statuses, deadline):
                 self._kit.pace.missed_events += 1

@@ -15,7 +15,12 @@ POLL_INTERVAL = 0.02
 
 _NEUTRAL = {"max_persisted_chain_length": 0, "reject_branching_sessions": False}
 """Options that most rules need switched off, even if the store's default is on."""
-_REQUIRED = {**_NEUTRAL, "prefix": "sessionstore-kit", "shard_size": 256 * 1024, "ttl": None}
+_REQUIRED = {
+    **_NEUTRAL,
+    **dict.fromkeys(["prefix", "session_id"], "sessionstore-kit"),
+    "shard_size": 256 * 1024,
+    "ttl": None,
+}
 """Values for options that the store gives no default."""
 _SECRET_NAME = r"\w*(?:password|passwd|pwd|secret|token|key|credential)\w*"
 _SECRETS_IN_TEXT = re.compile(
