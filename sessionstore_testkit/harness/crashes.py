@@ -21,8 +21,10 @@ Scenario = tuple[Callable[[C], object], Callable[[C], object]]
 
 
 def kill_at_each_step(kit: Kit[C], prepare: Callable[[], Scenario[C]]) -> None:
-    """Kill a fresh scenario's write after its last I/O step, its first, and those between."""
+    """Kill a fresh scenario's write after each of its I/O steps, as far as time allows."""
     kit.allowance = _LEASE * kit.pace.timeout
+
+    patience = time.monotonic() + 5 * kit.profile.seconds  # Each kill may cost a whole lease.
 
     def attempt(step: int) -> int:
         kit.trace.restart()
@@ -38,13 +40,10 @@ def kill_at_each_step(kit: Kit[C], prepare: Callable[[], Scenario[C]]) -> None:
         survivor.close()
         return taken
 
-    steps = list(range(attempt(step=-1), 0, -1))  # Writes come last, so start from the end.
-    if len(steps) > (limit := 24 * kit.profile.rounds):
-        steps = sorted(kit.random.sample(steps, limit), reverse=True)
-    began = time.monotonic()
-    for step in steps:
+    steps = range(attempt(step=-1), 0, -1)  # Writes come last, so start from the end.
+    for step in kit.while_time_lasts(steps, at_least=16, share=0.6):
         attempt(step)
-        if time.monotonic() - began > 3 * kit.profile.seconds:
+        if time.monotonic() > patience:
             return
 
 

@@ -98,9 +98,11 @@ class Kit(Generic[C]):
             self.trace.restart()
             yield case
 
-    def while_time_lasts(self, items: Iterable[T], at_least: int = 1) -> Iterator[T]:
-        """Go through items until the profile's time is spent."""
-        stop = time.monotonic() + self.profile.seconds
+    def while_time_lasts(
+        self, items: Iterable[T], at_least: int = 1, share: float = 1.0
+    ) -> Iterator[T]:
+        """Go through items until that share of the profile's time is spent."""
+        stop = time.monotonic() + share * self.profile.seconds
         for count, item in enumerate(items):
             if count >= at_least and time.monotonic() > stop:
                 return

@@ -105,7 +105,7 @@ class Interference(Generic[T]):
     def __init__(self, kit: Kit[Any], rival: Callable[[], T], times: int = 1) -> None:
         self._kit = kit
         self._rival = rival
-        self._turns = kit.while_time_lasts(range(times), at_least=12)
+        self._turns = kit.while_time_lasts(range(times), at_least=12, share=0.4)
         self._rivals: list[Future[T]] = []
         self._released = 0.0
         self.rival_has_read = threading.Event()

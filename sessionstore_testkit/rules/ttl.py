@@ -7,7 +7,8 @@ from collections.abc import Callable
 from sessionstore_testkit.harness.failures import Violation, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import PENDING, Snapshot, at, id_of, session_of
-from sessionstore_testkit.snapshots.store import Bench, Store
+from sessionstore_testkit.snapshots.mutators import Put
+from sessionstore_testkit.snapshots.store import Bench, Store, expect
 
 View = Callable[[list[Snapshot]], object]
 """Whether one way of looking still shows a session."""
@@ -78,8 +79,9 @@ def test_session_expires_whole(kit: Bench) -> None:
     store.add(session_id=reused[0].session_id)
     for old in reused:
         store.expect_absent(old, "A write to an expired session brought its past back")
-    again = store.add(snapshot_id=polled[0].snapshot_id, status=PENDING)
-    store.expect_in_both_views(again, "An expired id cannot be used again")
+    # No read here, since on a slow store this could itself expire before one.
+    again = store.draft(snapshot_id=polled[0].snapshot_id, status=PENDING)
+    expect(again, store.save(again.snapshot_id, Put(again)), "An expired id cannot be used again")
 
 
 @rule(cause="Each snapshot has its own expiry, or it runs from `created_at` or the first write.")

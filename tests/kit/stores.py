@@ -97,7 +97,7 @@ class Truncating(Plain):
 class Rounding(Plain):
     def get_snapshot(self, **arguments):
         found = super().get_snapshot(**arguments)
-        if found and isinstance(found.state.custom, dict):
+        if found and found.state and isinstance(found.state.custom, dict):
             found.state.custom = rounded(found.state.custom)
         return found
 
