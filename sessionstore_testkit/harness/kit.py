@@ -1,5 +1,6 @@
 """What a rule is handed: instances of the store, fresh ids, and the run's settings."""
 
+import bisect
 import itertools
 import secrets
 import time
@@ -107,6 +108,20 @@ class Kit(Generic[C]):
             if count >= at_least and time.monotonic() > stop:
                 return
             yield item
+
+    def past_a_page(self) -> Iterator[int]:
+        """Count past the usual page sizes: 100, and 1,000 if the store is quick enough.
+
+        That is judged by the median step, which a busy machine barely changes.
+        """
+        steps: list[float] = []
+        for number in self.while_time_lasts(range(1030), at_least=130, share=4):
+            if number >= 130 and number * steps[number // 2] > 0.6 * self.profile.seconds:
+                return
+            began = time.perf_counter()
+            self.trace.restart()
+            yield number
+            bisect.insort(steps, time.perf_counter() - began)
 
     def watched(self, step: Step, action: Callable[[], T]) -> T:
         """Run the store's code under the deadline, and record it as `step`."""

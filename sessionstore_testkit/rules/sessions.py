@@ -57,7 +57,7 @@ def test_starts_with_is_literal(kit: Bench) -> None:
 def test_more_than_a_page(kit: Bench) -> None:
     """A listing longer than a page is complete and has no repeats."""
     tag, names = kit.fresh("page"), []
-    for number in kit.cases(kit.while_time_lasts(range(1030), at_least=130, share=0.6)):
+    for number in kit.past_a_page():
         names.append(f"{tag}-{number}")
         kit.store.add(session_id=names[-1])
     kit.trace.remark(f"that was the last of {len(names):,} sessions")

@@ -6,7 +6,7 @@ from typing import Any
 
 from sessionstore import Context
 from sessionstore_testkit.harness.corpus import noise
-from sessionstore_testkit.harness.failures import require, unless_refused
+from sessionstore_testkit.harness.failures import StoreRaised, require, unless_refused
 from sessionstore_testkit.harness.histories import run_apart
 from sessionstore_testkit.harness.identifiers import (
     accepted,
@@ -25,6 +25,7 @@ from sessionstore_testkit.snapshots.data import (
     state,
     state_of,
 )
+from sessionstore_testkit.snapshots.duels import duels, saving
 from sessionstore_testkit.snapshots.sizing import USUAL_SHARD, holding, open_finely_sharded
 from sessionstore_testkit.snapshots.store import Bench, SnapshotLog, Store, expect_listing
 from sessionstore_testkit.snapshots.watcher import Watcher
@@ -193,5 +194,13 @@ def test_concurrent_requests(kit: Bench) -> None:
     """Requests of different tenants that run at once on one instance stay apart."""
     tenants = _Tenants(kit, by_context=True)
     views = [tenants[kit.fresh("tenant")] for _ in range(3)]
+    for duel in duels(kit):
+        hers = views[0].draft()
+        his = _twin(hers)
+        results = duel(saving(views[0], hers), saving(views[1], his))
+        for view, want, result in zip(views, (hers, his), results, strict=False):
+            if not isinstance(result, StoreRaised):
+                view.expect_in_both_views(want, "A write went to another request's tenant")
+    kit.trace.restart()
     first = views[0].draft()
     run_apart(kit, [SnapshotLog(view, first) for view in views])

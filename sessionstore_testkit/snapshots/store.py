@@ -140,10 +140,9 @@ class Store(Client):
         return [parent := self.turn(parent) for _ in range(length)]
 
     def long_chain(self, created_at: Callable[[int], Any] = at) -> list[Snapshot]:
-        """Save a chain past the usual page sizes: 100, and 1,000 if time allows."""
+        """Save a chain that is longer than a page of results."""
         chain: list[Snapshot] = []
-        for number in self.kit.while_time_lasts(range(1030), at_least=130, share=0.6):
-            self.kit.trace.restart()
+        for number in self.kit.past_a_page():
             chain.append(self.add(chain[-1] if chain else None, created_at=created_at(number)))
         self.kit.trace.remark(f"that was the last of a chain of {len(chain):,} snapshots")
         return chain

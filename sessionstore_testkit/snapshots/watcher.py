@@ -28,6 +28,7 @@ class Watcher:
         self._arrived = threading.Condition()
         self._closed = False
         self.name = f"watcher{self._kit.tick('watcher')}"
+        self.__name__ = self.__qualname__ = self.name  # A store may log its callbacks by name.
         self.seen: list[Snapshot] = []
         text, action = store.method("on_snapshot_state_change", snapshot_id, self)
         self._subscription: Any = store.call(text, "write", Call(action), lambda _: "subscribed")
