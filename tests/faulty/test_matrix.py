@@ -42,6 +42,7 @@ def test_a_faulty_store_fails_and_is_told_why(store, seed, tmp_path):
     failure = rule.failure
     assert all([rule.sentence, failure.happened, failure.usual_cause]), run.output
     assert rule.name in failure.rerun
+    assert "The kit could not" not in failure.happened, run.output  # A crash is no catch.
     assert "Traceback" not in run.output, run.output
     assert len(run.output) < 12_000, run.output[:12_000]
 
