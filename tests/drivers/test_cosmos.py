@@ -16,7 +16,8 @@ from sessionstore import (
     InvalidArgumentError,
     UnavailableError,
 )
-from sessionstore.backends.cosmos import CosmosDriver, CosmosSessionStore
+from sessionstore.backends.cosmos import CosmosSessionStore
+from sessionstore.backends.cosmos.driver import CosmosDriver
 from sessionstore.engine.driver import Delete, Expect, Key, Put
 
 from .cloud_cases import (
@@ -289,6 +290,13 @@ def test_a_damaged_item_is_not_absent(driver, items):
     items.create_item({"pk": f"sessionstore:{key.partition}", "id": "r", "data": "%"})
     with pytest.raises(CorruptDataError):
         driver.read([key])
+
+
+def test_the_accounts_endpoint_serves_as_the_url(driver, gateway):
+    root, _ = create(driver)
+    names = {"database_name": DATABASE, "container_name": CONTAINER}
+    with CosmosSessionStore(f"http://{gateway.address}/", credential=KEY, **names) as store:
+        assert data(store.driver, [root]) == [b"first"]
 
 
 def test_the_key_comes_from_the_argument_or_the_environment(gateway, monkeypatch):

@@ -16,7 +16,8 @@ from sessionstore import (
     InvalidArgumentError,
     UnavailableError,
 )
-from sessionstore.backends.dynamodb import DynamoDbDriver, DynamoDbSessionStore
+from sessionstore.backends.dynamodb import DynamoDbSessionStore
+from sessionstore.backends.dynamodb.driver import DynamoDbDriver
 from sessionstore.engine.driver import Expect, Key, Put
 
 from .cloud_cases import (
@@ -306,6 +307,12 @@ def test_a_damaged_item_is_not_absent(driver, resource, fields):
     resource.Table(TABLE).put_item(Item={"pk": f"sessionstore:{key.partition}", "sk": "r"} | fields)
     with pytest.raises(CorruptDataError):
         driver.read([key])
+
+
+def test_a_malformed_endpoint_is_reported_without_its_password():
+    with pytest.raises(FailedPreconditionError, match="Invalid endpoint") as caught:
+        DynamoDbDriver(url("me:hunter2@"), None, 1).read([fresh_key()])
+    assert "hunter2" not in everything_said(caught.value)
 
 
 def test_refused_credentials_are_permanent_and_not_repeated(driver, gateway):

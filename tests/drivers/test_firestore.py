@@ -17,7 +17,8 @@ from sessionstore import (
     InvalidArgumentError,
     UnavailableError,
 )
-from sessionstore.backends.firestore import FirestoreDriver, FirestoreSessionStore
+from sessionstore.backends.firestore import FirestoreSessionStore
+from sessionstore.backends.firestore.driver import FirestoreDriver
 from sessionstore.engine.driver import Delete, Expect, Put
 
 from .cloud_cases import (

@@ -5,7 +5,7 @@ import pytest
 from pymysql.cursors import DictCursor
 
 from sessionstore import FailedPreconditionError, InvalidArgumentError, MySqlSessionStore
-from sessionstore.backends.mysql_url import connect_arguments
+from sessionstore.backends.mysql.url import connect_arguments
 from sessionstore.engine.driver import Key
 
 from .records import assert_swaps, contents, fresh, on, put

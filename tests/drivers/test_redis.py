@@ -11,7 +11,7 @@ from sessionstore import (
     RedisSessionStore,
     UnavailableError,
 )
-from sessionstore.backends.redis import parse_url
+from sessionstore.backends.redis.url import parse_url
 from sessionstore.engine.driver import Delete, Expect, Key
 from sessionstore_testkit.services.proxy import Proxy
 

@@ -88,10 +88,10 @@ def test_one_failure_clears_every_dead_connection(proxy):
 def test_a_long_write_commits_its_conditions_together(service, name):
     with open_store(service(name).url, create_if_not_exists=True) as store:
         driver, root, locator = store.driver, Key(fresh(), "root"), Key(fresh(), "locator")
-        driver.request_bytes = 10
+        driver.request_bytes = 4000
         requests, apply = [], driver._apply
         driver._apply = lambda ops: requests.append([op.key for op in ops]) or apply(ops)
-        objects = [put(Key(root.partition, f"o{n}"), bytes(9)) for n in range(3)]
+        objects = [put(Key(root.partition, f"o{n}"), bytes(1500)) for n in range(3)]
         ops = [*objects, put(locator, b"l", Expect.ABSENT), put(root, b"r", Expect.ABSENT)]
         assert driver.write(ops)
         assert requests == [*([op.key] for op in objects), [locator, root]]
@@ -115,6 +115,13 @@ def test_an_unknown_parameter_is_refused(scheme):
 def test_a_client_of_the_wrong_kind_is_refused(kind):
     with pytest.raises(InvalidArgumentError, match=r"expected a URL or .* not builtins\.int"):
         kind(5432)
+
+
+@pytest.mark.parametrize("timeout", [None, "10", 0])
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql", "redis", "mongodb"])
+def test_a_bad_timeout_is_not_blamed_on_the_url(scheme, timeout):
+    with pytest.raises(InvalidArgumentError, match=r"^timeout"):
+        open_store(f"{scheme}://127.0.0.1/0", timeout=timeout)
 
 
 @pytest.mark.parametrize("name", ["", "a\0b", "\ud800", "x" * 65, None])

@@ -26,7 +26,7 @@ def sql(url):
     else:
         import pymysql
 
-        from sessionstore.backends.mysql_url import connect_arguments
+        from sessionstore.backends.mysql.url import connect_arguments
 
         conn = pymysql.connect(**connect_arguments(url), autocommit=True)
 
@@ -76,6 +76,17 @@ def test_a_table_of_another_shape_is_reported_and_left_alone(url, sql, columns):
     assert sql(f"SELECT * FROM {table}") == []
 
 
+@pytest.mark.parametrize("url", on("mysql", "mariadb"), indirect=True)
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [("(pk, id)", "(pk)"), ("PRIMARY KEY", "KEY"), ("(240)", "(20)")]
+)
+def test_a_table_that_would_merge_or_double_records_is_refused(url, sql, ours, theirs):
+    with open_store(url, table_name=fresh()) as store:
+        sql(store.describe_schema().replace(ours, theirs))
+        with pytest.raises(FailedPreconditionError, match="another shape"):
+            store.append("chat", [{"role": "user"}])
+
+
 def test_a_table_name_stays_text(url):
     name = fresh() + """ "a".`b`'; -- %s $1 {0} \\ é"""
     with open_store(url, table_name=name, create_if_not_exists=True) as store:
@@ -95,10 +106,15 @@ def test_racing_creators_all_succeed(url):
 def test_other_rows_are_passed_over(url, sql):
     table = fresh()
     with open_store(url, table_name=table, create_if_not_exists=True) as store:
-        rows = "('p', 'Theirs', 1, ''), ('p::é', 'n', 1, '')"
+        store.append("chat", [{"role": "user"}])
+        [(ours,)] = sql(f"SELECT pk FROM {table} WHERE id = 'root'")
+        ours = ours if isinstance(ours, str) else ours.decode()
+        rows = f"('{ours}', 'other', 0, ''), ('s.é', 'root', 0, '')"
         sql(f"INSERT INTO {table} (pk, id, version, data) VALUES {rows}")
-        store.driver.write([put(Key("p", "n"))])
-        assert list(store.driver.survey("p")) == list(store.driver.scan("p")) == [Key("p", "n")]
+        assert list(store.list_sessions()) == ["chat"]
+        store.delete_session("chat")
+        store.sweep()
+    assert len(sql(f"SELECT id FROM {table} WHERE version = 0")) == 2
 
 
 def test_the_documented_schema_and_permissions_are_enough(url, sql):

@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 from google.cloud.firestore_v1.types import ListenRequest, Target
 
-from sessionstore.backends.firestore_fork import using_grpc
+from sessionstore.backends.firestore.fork import using_grpc
 from sessionstore.engine.driver import Key
 from sessionstore.engine.signals import Emit, Signals
 

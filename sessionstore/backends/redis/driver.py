@@ -6,33 +6,38 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.resources import files
-from typing import Any, Unpack
+from typing import Any
 
 import redis
 from redis import exceptions
 from redis.cluster import RedisCluster
 from redis.utils import str_if_bytes
 
-from sessionstore.backends import server
-from sessionstore.backends.pools import DEFAULT_CONNECTIONS
-from sessionstore.backends.redis_wire import Cluster, Single
+from sessionstore.backends.redis.url import URL_FORM, parse_url
+from sessionstore.backends.redis.wire import Cluster, Single
+from sessionstore.backends.remote.arguments import (
+    check_name,
+    parsed,
+    wrong_target,
+)
+from sessionstore.backends.remote.errors import (
+    other_shape,
+)
+from sessionstore.backends.remote.server import PAGE, ServerDriver
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record
 from sessionstore.engine.link import batches
 from sessionstore.engine.signals import Emit, Signals
-from sessionstore.engine.store import EngineStore
 
-_WRITE = files(__package__).joinpath("redis_write.lua").read_bytes()
-_SCAN = files(__package__).joinpath("redis_scan.lua").read_bytes()
+_WRITE = files(__package__).joinpath("write.lua").read_bytes()
+_SCAN = files(__package__).joinpath("scan.lua").read_bytes()
+_PARTITION = re.compile(r"[a-z0-9.]+")
 _EXPECTED = {Expect.ABSENT: b"", Expect.ANYTHING: b"*"}
-_SCHEME = re.compile(r"(?i)(?:redis|valkey)(s?)(\+cluster|\+unix|\+socket)?(?=://)")
-_URL_FORM = "redis://USER:PASSWORD@HOST:PORT/DB, rediss://, redis+cluster:// or unix:///PATH"
 _DENIED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
 _CLUSTERED = (exceptions.AskError, exceptions.ClusterCrossSlotError)
 _NOT_NOW = (
@@ -52,7 +57,7 @@ _INTERRUPTED = (
 )
 
 
-class RedisDriver(server.ServerDriver):
+class RedisDriver(ServerDriver):
     """A record is a field of its partition's hash: eight bytes of version, then the data."""
 
     sdk_errors = (redis.RedisError, exceptions.RedisClusterException, OSError)
@@ -66,14 +71,12 @@ class RedisDriver(server.ServerDriver):
         timeout: float,
     ) -> None:
         super().__init__(target)
-        self._prefix = key_prefix and server.check_name("key_prefix", key_prefix, 1024)
+        self._prefix = key_prefix and check_name("key_prefix", key_prefix, 1024)
         self._channel = f"{self._prefix}changes".encode()
         self._signals = Signals(self._listen)
         given: object = target.connection_pool if isinstance(target, redis.Redis) else target
         if isinstance(target, str):
-            given = server.parsed(
-                partial(parse_url, target, timeout), (ValueError, TypeError), _URL_FORM
-            )
+            given = parsed(partial(parse_url, target, timeout), (ValueError, TypeError), URL_FORM)
         self._wire: Single | Cluster
         if isinstance(given, redis.ConnectionPool):
             if not getattr(given, "is_master", True):
@@ -81,13 +84,13 @@ class RedisDriver(server.ServerDriver):
             self._wire = Single(given, self._call, max_connections, timeout)
             self.atomic = True
         elif isinstance(given, RedisCluster | partial):
-            self._wire = Cluster(given, self._call)
+            self._wire = Cluster(given, self._call, timeout)
         else:
-            raise server.wrong_target(target, "a synchronous redis-py client or pool")
+            raise wrong_target(target, "a synchronous redis-py client or pool")
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         records: list[Record | None] = []
-        for page in batches(keys, server.PAGE):
+        for page in batches(keys, PAGE):
             wanted: dict[bytes, list[bytes]] = {}
             hashes = [self._hash(key.partition) for key in page]
             for name, key in zip(hashes, page, strict=True):
@@ -98,12 +101,12 @@ class RedisDriver(server.ServerDriver):
         return records
 
     def _split(self, ops: Sequence[Op]) -> list[list[Op]]:
-        split = super()._split
+        fit = super()._split
         if self.atomic:
-            return split(ops)
+            return fit(ops)
         # In a cluster a script may touch only one slot.
         runs = itertools.groupby(ops, lambda op: op.key.partition)
-        return [batch for _, run in runs for batch in split(list(run))]
+        return [batch for _, run in runs for batch in fit(list(run))]
 
     def _apply(self, ops: Sequence[Op]) -> bool:
         hashes = [self._hash(op.key.partition) for op in ops]
@@ -122,17 +125,15 @@ class RedisDriver(server.ServerDriver):
         def page(cursor: bytes) -> Any:
             return self._wire.ask(name, (b"EVAL", _SCAN, b"1", name, cursor, start.encode()))
 
-        keys = (Key(partition, field) for field in self._follow(page))
-        return filter(server.is_ours, keys)
+        return (Key(partition, field) for field in self._follow(page))
 
     def survey(self, start: str) -> Iterator[Key]:
         opening = self._hash(start)[:-1]
         pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", opening) + b"*}"
-        options = (b"MATCH", pattern, b"COUNT", b"%d" % server.PAGE, b"TYPE", b"hash")
+        options = (b"MATCH", pattern, b"COUNT", b"%d" % PAGE, b"TYPE", b"hash")
         for ask in self._call(self._wire.primaries):
             for name in self._follow(lambda cursor: ask((b"SCAN", cursor, *options))):  # noqa: B023
-                partition = start + name[len(opening) : -1]
-                if server.is_ours(Key(partition, "0")):
+                if _PARTITION.fullmatch(partition := start + name[len(opening) : -1]):
                     yield from self.scan(partition)
 
     def _follow(self, page: Callable[[bytes], Any]) -> Iterator[str]:
@@ -172,10 +173,7 @@ class RedisDriver(server.ServerDriver):
     def _translate(self, error: Exception, text: str, sent: bool) -> SessionStoreError:
         words = str(error)
         if "WRONGTYPE" in words:
-            return FailedPreconditionError(
-                "Redis: a key under key_prefix has another shape than sessionstore's: "
-                "choose another key_prefix"
-            )
+            return other_shape("a Redis key under key_prefix", "it is no hash", "key_prefix")
         if isinstance(error, _CLUSTERED) and self.atomic:
             return FailedPreconditionError("Redis: this is a cluster, so use redis+cluster://")
         if isinstance(error, _NOT_NOW) or words.startswith(_NOT_NOW_WORDS):
@@ -185,40 +183,3 @@ class RedisDriver(server.ServerDriver):
         if isinstance(error, _INTERRUPTED) and not denied and not misconfigured:
             return UnavailableError(f"Redis: {text}", may_have_landed=sent)
         return FailedPreconditionError(f"Redis: {text}")
-
-
-class RedisSessionStore(EngineStore):
-    """Sessions in Redis or Valkey, from a URL, or a redis-py client, pool or cluster client."""
-
-    def __init__(
-        self,
-        url_or_client: str | redis.Redis | redis.ConnectionPool | RedisCluster,
-        *,
-        key_prefix: str = "sessionstore:",
-        max_connections: int = DEFAULT_CONNECTIONS,
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        super().__init__(
-            RedisDriver(url_or_client, key_prefix, max_connections, timeout), **options
-        )
-
-
-def parse_url(url: str, timeout: float) -> redis.ConnectionPool | Callable[[], RedisCluster]:
-    """Give a pool that has not connected, or a function that connects to a cluster."""
-    kind = ""
-    if match := _SCHEME.match(url):
-        kind = (match[2] or "").lower()
-        scheme = "unix" if kind in ("+unix", "+socket") else "redis" + match[1].lower()
-        url = scheme + url[match.end() :]
-    if not url.startswith("unix:") and not re.fullmatch(r"/?\d*/?", server.split_url(url).path):
-        raise ValueError  # redis-py would silently use database 0.
-    pool: redis.ConnectionPool = redis.ConnectionPool.from_url(url)
-    pool.connection_class(**pool.connection_kwargs)  # Refuses unknown parameters.
-    if kind != "+cluster":
-        return pool
-    if pool.connection_kwargs.get("db"):
-        raise InvalidArgumentError("a Redis cluster has only database 0")
-    return partial(
-        RedisCluster.from_url, url, socket_timeout=timeout, socket_connect_timeout=timeout
-    )

@@ -11,10 +11,23 @@ from botocore import exceptions as aws
 from botocore.client import BaseClient
 from botocore.config import Config
 
-from sessionstore.backends import cloud
+from sessionstore.backends.remote.arguments import (
+    Url,
+    choose_name,
+    wrong_target,
+)
+from sessionstore.backends.remote.errors import (
+    Redactor,
+    ThrottledError,
+    missing,
+    other_shape,
+)
+from sessionstore.backends.remote.lazy import Lazy
+from sessionstore.backends.remote.sending import (
+    unthrottled,
+)
 from sessionstore.contract.errors import (
     FailedPreconditionError,
-    InvalidArgumentError,
     SessionStoreError,
     UnavailableError,
 )
@@ -50,18 +63,19 @@ class Table:
 
     def __init__(self, source: Any, table_name: str | None, timeout: float) -> None:
         self._timeout = timeout
+        self._redactor = Redactor(source)
         self._given: Any = None
-        url = cloud.Url("", [], {})
+        url = Url("", [], {})
         if isinstance(source, str):
-            url = cloud.Url.parse(source, "dynamodb://TABLE", _URL_PARAMS)
+            url = Url.parse(source, "dynamodb://TABLE", _URL_PARAMS)
         else:
             self._given = getattr(getattr(source, "meta", None), "client", source)
             if not isinstance(self._given, BaseClient) or not hasattr(self._given, "put_item"):
-                raise InvalidArgumentError("give a dynamodb:// URL, or a boto3 client or resource")
+                raise wrong_target(source, "a boto3 DynamoDB client, resource or table")
             url = url._replace(host=getattr(source, "table_name", ""))
-        self.name = cloud.choose_name("table_name", table_name, [url.host], "genkit-sessions")
+        self.name = choose_name("table_name", table_name, [url.host], "genkit-sessions")
         self._params = url.params
-        self._client = cloud.Lazy(self._connect, self._timeout)
+        self._client = Lazy(self._connect, self._timeout)
         self._shape_checked = False
         # A resource's client converts attribute values by itself.
         self._converts = self._given is not None and (
@@ -73,7 +87,7 @@ class Table:
         if not self._shape_checked and not method.endswith("_table"):
             # A table keyed by `pk` alone would take writes, and let them overwrite each other.
             self._check_shape(self._describe("AccessDeniedException"))
-        return cloud.unthrottled(lambda: self._attempt(method, expected, request), self._timeout)
+        return unthrottled(lambda: self._attempt(method, expected, request), self._timeout)
 
     def _attempt(self, method: str, expected: str, request: dict[str, Any]) -> Any:
         writes = method in _WRITES
@@ -98,7 +112,8 @@ class Table:
             resent = writes and self._given is not None
             failure = UnavailableError("could not fetch AWS credentials", resent)
         except (aws.BotoCoreError, ValueError) as error:
-            failure = FailedPreconditionError(f"the DynamoDB client is not set up: {error}")
+            reason = self._redactor.describe(error)
+            failure = FailedPreconditionError(f"the DynamoDB client is not set up: {reason}")
         raise failure  # Out here, the SDK's error is not chained: it may quote a session token.
 
     def _refusal(self, error: aws.ClientError, writes: bool, resent: bool) -> SessionStoreError:
@@ -106,11 +121,11 @@ class Table:
         message = error.response["Error"].get("Message", "")
         status = error.response["ResponseMetadata"].get("HTTPStatusCode", 0)
         if code in _THROTTLED:
-            return cloud.ThrottledError(f"DynamoDB is throttling: {code}", resent)
+            return ThrottledError(f"DynamoDB is throttling: {code}", resent)
         if status >= 500 or status in (408, 429):
             return UnavailableError(f"DynamoDB failed: {code}", writes)
         if code == "ResourceNotFoundException":
-            return cloud.missing(f"DynamoDB table {self.name!r}")
+            return missing(f"DynamoDB table {self.name!r}")
         detail = f": {message}" if code in ("ValidationException", "AccessDeniedException") else ""
         return FailedPreconditionError(f"DynamoDB refused {error.operation_name} ({code}){detail}")
 
@@ -122,9 +137,10 @@ class Table:
             if any(
                 entry not in described.get("Table", {}).get(part, ()) for entry in _SCHEMA[part]
             ):
-                raise FailedPreconditionError(
-                    f"DynamoDB table {self.name!r} has another shape: it needs a string "
-                    "partition key `pk` and a string sort key `sk`"
+                raise other_shape(
+                    f"DynamoDB table {self.name!r}",
+                    "it needs a string partition key `pk` and a string sort key `sk`",
+                    "table_name",
                 )
         self._shape_checked = True
 
@@ -177,7 +193,7 @@ class Table:
 
     def after_fork(self) -> None:
         """Stop sharing connections with the parent."""
-        self._client = cloud.Lazy(self._connect, self._timeout)
+        self._client = Lazy(self._connect, self._timeout)
         if self._given is not None:
             # Empties only this process's copy of the pool; the client opens new connections.
             self._given._endpoint.http_session.close()

@@ -1,24 +1,28 @@
-"""Sessions in Amazon DynamoDB."""
+"""DynamoDB: one table, an item for each record, and no transactions."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby
-from typing import Any, Unpack
+from typing import Any
 
 from boto3.dynamodb.types import Binary
 
-from sessionstore.backends import cloud
-from sessionstore.backends.dynamodb_client import Table
+from sessionstore.backends.dynamodb.table import Table
+from sessionstore.backends.remote import NAMESPACE
+from sessionstore.backends.remote.sending import (
+    is_conditional,
+    split,
+    write_in_order,
+)
 from sessionstore.contract.errors import CorruptDataError
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.store import EngineStore
+from sessionstore.engine.link import batches
 
 _KEYS_A_READ, _OPS_A_WRITE, _REQUEST_BYTES = 100, 25, 4 << 20
 
 
 class DynamoDbDriver(Driver):
-    """One item a record. No transactions: they cost double, and one swap is all that is needed."""
+    """Conditional writes go one by one: transactions cost double, and one swap is enough."""
 
     shard_size = 350 << 10
 
@@ -27,7 +31,7 @@ class DynamoDbDriver(Driver):
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         found: dict[Key, Record] = {}
-        for chunk in cloud.chunks(keys, _KEYS_A_READ):
+        for chunk in batches(keys, _KEYS_A_READ):
             request = {"Keys": [self._address(key) for key in chunk], "ConsistentRead": True}
             for reply in self._table.drain("batch_get_item", request, "UnprocessedKeys"):
                 for item in map(self._table.decode, reply["Responses"].get(self._table.name, [])):
@@ -37,20 +41,20 @@ class DynamoDbDriver(Driver):
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
         requests = (
             batch
-            for conditional, run in groupby(ops, cloud.is_conditional)
-            for batch in cloud.batches(run, 1 if conditional else _OPS_A_WRITE, _REQUEST_BYTES)
+            for conditional, run in groupby(ops, is_conditional)
+            for batch in split(run, 1 if conditional else _OPS_A_WRITE, _REQUEST_BYTES)
         )
-        return cloud.write_in_order(requests, self._send)
+        return write_in_order(requests, self._send)
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
-        condition, values = "pk = :pk", {":pk": cloud.NAMESPACE + partition}
+        condition, values = "pk = :pk", {":pk": NAMESPACE + partition}
         if start:
             condition += " AND begins_with(sk, :start)"
             values[":start"] = start
         return self._keys("query", values, KeyConditionExpression=condition)
 
     def survey(self, start: str) -> Iterator[Key]:
-        values = {":start": cloud.NAMESPACE + start}
+        values = {":start": NAMESPACE + start}
         return self._keys("scan", values, FilterExpression="begins_with(pk, :start)")
 
     def create_schema(self) -> None:
@@ -67,7 +71,7 @@ class DynamoDbDriver(Driver):
 
     def _send(self, ops: list[Op]) -> list[Stamp] | None:
         op = ops[0]
-        if not cloud.is_conditional(op):
+        if not is_conditional(op):
             request = [
                 {"PutRequest" if isinstance(op, Put) else "DeleteRequest": self._subject(op)}
                 for op in ops
@@ -103,9 +107,7 @@ class DynamoDbDriver(Driver):
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     def _address(self, key: Key, **attributes: Any) -> dict[str, Any]:
-        return self._table.encode(
-            {"pk": cloud.NAMESPACE + key.partition, "sk": key.name, **attributes}
-        )
+        return self._table.encode({"pk": NAMESPACE + key.partition, "sk": key.name, **attributes})
 
     def _subject(self, op: Op) -> dict[str, Any]:
         if not isinstance(op, Put):
@@ -115,27 +117,10 @@ class DynamoDbDriver(Driver):
 
 
 def _key(item: dict[str, Any]) -> Key:
-    return Key(item["pk"].removeprefix(cloud.NAMESPACE), item["sk"])
+    return Key(item["pk"].removeprefix(NAMESPACE), item["sk"])
 
 
 def _record(item: dict[str, Any]) -> Record:
     if not isinstance(item.get("data"), Binary) or not isinstance(item.get("version"), Decimal):
         raise CorruptDataError(f"item {item['pk']} {item['sk']} is damaged")
     return Record(bytes(item["data"]), int(item["version"]))
-
-
-class DynamoDbSessionStore(EngineStore):
-    """Sessions in a DynamoDB table, `genkit-sessions` unless another is named.
-
-    Takes `dynamodb://TABLE?region=&endpoint_url=`, or a boto3 client, resource or table.
-    """
-
-    def __init__(
-        self,
-        url_or_client: Any = "dynamodb://",
-        *,
-        table_name: str | None = None,
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        super().__init__(DynamoDbDriver(url_or_client, table_name, timeout), **options)

@@ -1,9 +1,8 @@
 """MongoDB, standalone or replicated: one collection, and one command for most reads and writes."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 import pymongo
 from bson.codec_options import DEFAULT_CODEC_OPTIONS
@@ -12,18 +11,20 @@ from pymongo import MongoClient, ReadPreference, errors
 from pymongo.collection import Collection
 from pymongo.read_concern import ReadConcern
 
-from sessionstore.backends import mongo_wire as wire
-from sessionstore.backends import server
-from sessionstore.backends.mongo_wire import Document
+from sessionstore.backends.mongo import wire
+from sessionstore.backends.mongo.wire import Document
+from sessionstore.backends.remote.arguments import check_name
+from sessionstore.backends.remote.errors import other_shape
+from sessionstore.backends.remote.lazy import Lazy
+from sessionstore.backends.remote.sending import is_stamped
+from sessionstore.backends.remote.server import PAGE, ServerDriver
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
-from sessionstore.engine.driver import Expect, Key, Op, Put, Record
+from sessionstore.engine.driver import Key, Op, Put, Record
 from sessionstore.engine.link import batches
-from sessionstore.engine.store import EngineStore
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ _PASSING = {6, 7, 24, 50, 64, 89, 91, 112, 133, 134, 189, 262, 9001, 10107, 1160
 _PASSING |= {13435, 13436, 16500}
 
 
-class MongoDriver(server.ServerDriver):
+class MongoDriver(ServerDriver):
     """Records are documents. Writes are plain commands, which PyMongo never sends twice."""
 
     sdk_errors = (errors.PyMongoError, BSONError, OSError)
@@ -49,9 +50,9 @@ class MongoDriver(server.ServerDriver):
     ) -> None:
         super().__init__(target)
         if database_name is not None:
-            server.check_name("database_name", database_name, 63, '/\\. "$')
+            check_name("database_name", database_name, 63, '/\\. "$')
         self._database_name = database_name
-        self._name = server.check_name("collection_name", collection_name, 190, "$")
+        self._name = check_name("collection_name", collection_name, 190, "$")
         self._target, self._timeout = target, timeout
         self.after_fork()
         if not (isinstance(target, str) and target.startswith("mongodb+srv:")):  # That needs DNS.
@@ -61,7 +62,7 @@ class MongoDriver(server.ServerDriver):
         ids = list(map(wire.id_of, keys))
         found = {
             document["_id"]: self._record(document)
-            for page in batches(ids, server.PAGE)
+            for page in batches(ids, PAGE)
             for document in self._call(self._run, self._fetch, page)
         }
         return list(map(found.get, ids))
@@ -76,9 +77,8 @@ class MongoDriver(server.ServerDriver):
 
     def _record(self, document: Document) -> Record:
         if not isinstance(document.get("data"), bytes) or "version" not in document:
-            raise FailedPreconditionError(
-                f"collection {self._name!r} has documents of another shape under sessionstore's "
-                "ids: choose another collection_name"
+            raise other_shape(
+                f"collection {self._name!r}", "a document lacks data or version", "collection_name"
             )
         return Record(bytes(document["data"]), int(document["version"]))
 
@@ -86,13 +86,13 @@ class MongoDriver(server.ServerDriver):
         """A command has one verb. It stops at a duplicate key, but runs on past a stale stamp."""
         runs: list[list[Op]] = []
         for before, op in zip([None, *ops], ops, strict=False):
-            if before is None or type(before) is not type(op) or wire.is_stamped(before):
+            if before is None or type(before) is not type(op) or is_stamped(before):
                 runs.append([])
-            elif wire.is_stamped(op) and not isinstance(op, Put):
+            elif is_stamped(op) and not isinstance(op, Put):
                 runs.append([])  # Among other deletes, its count could not be told from theirs.
             runs[-1].append(op)
-        split = super()._split
-        return [batch for run in runs for batch in split(run)]
+        fit = super()._split
+        return [batch for run in runs for batch in fit(run)]
 
     def _apply(self, ops: Sequence[Op]) -> bool:
         return self._run(self._send, ops)
@@ -101,7 +101,7 @@ class MongoDriver(server.ServerDriver):
         command: Document
         if puts := [op for op in ops if isinstance(op, Put)]:
             updates = [
-                {"q": wire.filter_for(op), "u": wire.body_of(op), "upsert": not wire.is_stamped(op)}
+                {"q": wire.filter_for(op), "u": wire.body_of(op), "upsert": not is_stamped(op)}
                 for op in puts
             ]
             command = {"update": self._name, "updates": updates}
@@ -117,7 +117,7 @@ class MongoDriver(server.ServerDriver):
             if not wire.is_lost_race(failure, ops[failure["index"]]):
                 raise errors.WriteError(failure["errmsg"], failure["code"])
             return False
-        return not wire.is_stamped(ops[-1]) or bool(reply["n"] == len(ops))
+        return not is_stamped(ops[-1]) or bool(reply["n"] == len(ops))
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
         return self.survey(wire.id_of(Key(partition, start)))
@@ -126,9 +126,8 @@ class MongoDriver(server.ServerDriver):
         bounds = {"$gte": start, "$lt": start + "~"}
         while True:
             ids = self._call(self._run, wire.list_ids, bounds)
-            keys = (Key(*name.partition("::")[::2]) for name in ids)
-            yield from filter(server.is_ours, keys)
-            if len(ids) < server.PAGE:
+            yield from (Key(*name.partition("::")[::2]) for name in ids)
+            if len(ids) < PAGE:
                 return
             bounds = {"$gt": ids[-1], "$lt": start + "~"}
 
@@ -136,26 +135,19 @@ class MongoDriver(server.ServerDriver):
         return f"MongoDB creates collection {self._name!r} at the first write. It needs no index."
 
     def after_fork(self) -> None:
-        self._lock = threading.Lock()
-        self._opened: Collection[Document] | None = None
+        self._collection = Lazy(self._open, self._timeout)
 
     def close(self) -> None:
-        if self._opened is not None and isinstance(self._target, str):
-            self._opened.database.client.close()
+        if self._collection.made is not None and isinstance(self._target, str):
+            self._collection.made.database.client.close()
 
     def _run(self, action: Callable[[Collection[Document], Any], T], argument: object) -> T:
-        collection = self._opened if self._opened is not None else self._call(self._collection)
+        collection = self._call(self._collection)
         with self._limit():
             return action(collection, argument)
 
     def _limit(self) -> AbstractContextManager[object]:
         return nullcontext() if isinstance(self._target, str) else pymongo.timeout(self._timeout)
-
-    def _collection(self) -> Collection[Document]:
-        with self._lock:
-            if self._opened is None:
-                self._opened = self._open()
-            return self._opened
 
     def _open(self) -> Collection[Document]:
         client = self._target
@@ -184,58 +176,3 @@ class MongoDriver(server.ServerDriver):
         if passing and "CERTIFICATE_VERIFY_FAILED" not in text:
             return UnavailableError(text, sent and not isinstance(error, unsent))
         return FailedPreconditionError(text)
-
-
-class MongomockDriver(MongoDriver):
-    """For mongomock, which takes no commands and has no lock of its own."""
-
-    _turn = threading.Lock()
-
-    def _limit(self) -> AbstractContextManager[object]:
-        return self._turn
-
-    def _open(self) -> Collection[Document]:
-        assert not isinstance(self._target, str)
-        return self._target[self._database_name or "genkit"][self._name]
-
-    def _fetch(self, collection: Collection[Document], ids: Sequence[str]) -> list[Document]:
-        return list(collection.find({"_id": {"$in": ids}}))
-
-    def _send(self, collection: Collection[Document], ops: Sequence[Op]) -> bool:
-        for op in ops:
-            if not isinstance(op, Put):
-                count = collection.delete_one(wire.filter_for(op)).deleted_count
-            elif op.expect is Expect.ABSENT and collection.find_one({"_id": wire.id_of(op.key)}):
-                return False
-            else:
-                upsert = not wire.is_stamped(op)
-                count = collection.replace_one(
-                    wire.filter_for(op), wire.body_of(op), upsert
-                ).matched_count
-            if wire.is_stamped(op) and not count:
-                return False
-        return True
-
-
-class MongoSessionStore(EngineStore):
-    """Sessions in MongoDB, from a URL or a PyMongo client.
-
-    The database is `database_name`, else the one in the URL, else `genkit`.
-    """
-
-    def __init__(
-        self,
-        url_or_client: str | MongoClient[Any],
-        *,
-        database_name: str | None = None,
-        collection_name: str = "genkit_sessions",
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        if any(kind.__module__.startswith("mongomock.") for kind in type(url_or_client).__mro__):
-            driver: type[MongoDriver] = MongomockDriver
-        elif isinstance(url_or_client, str | MongoClient):
-            driver = MongoDriver
-        else:
-            raise server.wrong_target(url_or_client, "a synchronous pymongo.MongoClient")
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        super().__init__(driver(url_or_client, database_name, collection_name, timeout), **options)

@@ -11,7 +11,16 @@ from azure.core.pipeline import PipelineRequest, PipelineResponse
 from azure.cosmos import CosmosClient, documents
 from azure.cosmos.exceptions import CosmosHttpResponseError
 
-from sessionstore.backends import cloud
+from sessionstore.backends.remote.arguments import (
+    Url,
+)
+from sessionstore.backends.remote.errors import (
+    ThrottledError,
+    missing,
+)
+from sessionstore.backends.remote.sending import (
+    unthrottled,
+)
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
@@ -21,18 +30,27 @@ from sessionstore.contract.errors import (
 
 T = TypeVar("T")
 
-URL_FORM = "cosmos://HOST/DATABASE/CONTAINER"
+_URL_FORM = "cosmos://HOST/DATABASE/CONTAINER"
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 _THROTTLED = (429, 449)
 # Substatuses that tell apart the meanings of one status.
 _NO_CONTAINER, _WRITE_REGION_MOVED, _REGION_REMOVED = 1003, 3, 1008
 
 
-def client_factory(url: cloud.Url, credential: Any, timeout: float) -> Callable[[], CosmosClient]:
+def parse_url(url: str) -> Url:
+    """Split a `cosmos://` URL, or an endpoint as the portal and the SDK write it."""
+    scheme, _, rest = url.strip().partition("://")
+    if scheme not in ("http", "https"):
+        return Url.parse(url, _URL_FORM, ("key", "tls"))
+    parts = Url.parse(f"cosmos://{rest}", _URL_FORM, ("key",))
+    return parts._replace(params={**parts.params, "tls": "true" if scheme == "https" else "false"})
+
+
+def client_factory(url: Url, credential: Any, timeout: float) -> Callable[[], CosmosClient]:
     """Check a URL and a credential now, and give the function that connects with them."""
     tls = url.params.get("tls", "true").lower()
     if not url.host or tls not in ("true", "false"):
-        raise InvalidArgumentError(f"the URL must look like {URL_FORM}, with tls=true or false")
+        raise InvalidArgumentError(f"the URL must look like {_URL_FORM}, with tls=true or false")
     credential = credential or url.params.get("key") or os.getenv("COSMOS_KEY")
     if not credential:
         raise InvalidArgumentError(
@@ -108,7 +126,7 @@ class Request:
     def run(self, call: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         """Call an SDK method with the limits."""
         attempt = partial(call, *args, **kwargs, **self._limits)
-        return cloud.unthrottled(lambda: self.guard(attempt), self._timeout)
+        return unthrottled(lambda: self.guard(attempt), self._timeout)
 
     def guard(self, call: Callable[[], T]) -> T:
         """Give what `call` does, or raise `RefusedError` or one of this library's errors."""
@@ -140,13 +158,13 @@ class Request:
         status, substatus = error.status_code or 500, error.sub_status or 0
         summary = f"Cosmos DB answered {status}/{substatus}"
         if status == 404 and substatus == _NO_CONTAINER:
-            return cloud.missing(self._container)
+            return missing(self._container)
         if status in (409, 412) or (status == 404 and not substatus):
             if self._sends > 1:
                 return UnavailableError("the SDK sent a write to Cosmos DB twice", True)
             return RefusedError(status, error.headers.get("x-ms-session-token"))
         if status in _THROTTLED:
-            return cloud.ThrottledError(f"{summary}: it is throttling", self._sends > 0)
+            return ThrottledError(f"{summary}: it is throttling", self._sends > 0)
         moved = status == 403 and substatus in (_WRITE_REGION_MOVED, _REGION_REMOVED)
         if moved or status in (404, 408, 410) or status >= 500:
             return UnavailableError(summary, self._sends > 0)

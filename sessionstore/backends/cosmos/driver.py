@@ -1,4 +1,4 @@
-"""Sessions in Azure Cosmos DB for NoSQL."""
+"""Cosmos DB: one container, and one request for each record written."""
 
 import base64
 import contextlib
@@ -7,27 +7,40 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 from azure.core import MatchConditions
 from azure.cosmos import ContainerProxy, CosmosClient, PartitionKey
 
-from sessionstore.backends import cloud
-from sessionstore.backends.cosmos_client import (
-    URL_FORM,
+from sessionstore.backends.cosmos.client import (
     RefusedError,
     Request,
     client_factory,
     needs_session_tokens,
+    parse_url,
+)
+from sessionstore.backends.remote import NAMESPACE
+from sessionstore.backends.remote.arguments import (
+    choose_name,
+    wrong_target,
+)
+from sessionstore.backends.remote.errors import (
+    MissingSchemaError,
+    missing,
+    other_shape,
+)
+from sessionstore.backends.remote.lazy import Lazy
+from sessionstore.backends.remote.sending import (
+    is_conditional,
+    write_in_order,
 )
 from sessionstore.contract.errors import (
     CorruptDataError,
     FailedPreconditionError,
     InvalidArgumentError,
 )
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.store import EngineStore
+from sessionstore.engine.link import batches
 
 _KEYS_A_QUERY, _PAGE = 250, 1000
 _NO_ITEMS_ETAG = '"00000000-0000-0000-0000-000000000000"'
@@ -63,18 +76,16 @@ class CosmosDriver(Driver):
         self._given: Any = None
         path: list[str] = []
         if isinstance(source, str):
-            url = cloud.Url.parse(source, URL_FORM, ("key", "tls"))
+            url = parse_url(source)
             path, self._connect = url.path, client_factory(url, credential, timeout)
-        elif isinstance(source, CosmosClient) and credential is None:
-            self._given, self._connect = source, lambda: source
+        elif not isinstance(source, CosmosClient):
+            raise wrong_target(source, "a synchronous CosmosClient")
+        elif credential is not None:
+            raise InvalidArgumentError("a CosmosClient has its own credential: give no other")
         else:
-            raise InvalidArgumentError(
-                "give a cosmos:// URL, or a synchronous CosmosClient and no credential"
-            )
-        self._database = cloud.choose_name("database_name", database_name, path[:1], "genkit")
-        self._name = cloud.choose_name(
-            "container_name", container_name, path[1:], "genkit-sessions"
-        )
+            self._given, self._connect = source, lambda: source
+        self._database = choose_name("database_name", database_name, path[:1], "genkit")
+        self._name = choose_name("container_name", container_name, path[1:], "genkit-sessions")
         self._title = f"Cosmos DB container '{self._database}/{self._name}'"
         self._start()
 
@@ -90,7 +101,7 @@ class CosmosDriver(Driver):
         return [found.get(key) for key in keys]
 
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
-        return cloud.write_in_order(ops, self._send)
+        return write_in_order(ops, self._send)
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
         _, fresh = self._catch_up(Key(partition, "-"))
@@ -98,15 +109,15 @@ class CosmosDriver(Driver):
             _key,
             self._query(
                 "SELECT c.pk, c.id FROM c WHERE c.pk = @pk AND STARTSWITH(c.id, @start)",
-                {"@pk": cloud.NAMESPACE + partition, "@start": start},
-                partition_key=cloud.NAMESPACE + partition,
+                {"@pk": NAMESPACE + partition, "@start": start},
+                partition_key=NAMESPACE + partition,
                 **fresh,
             ),
         )
 
     def survey(self, start: str) -> Iterator[Key]:
         query = "SELECT c.pk, c.id FROM c WHERE STARTSWITH(c.pk, @start)"
-        values = {"@start": cloud.NAMESPACE + start}
+        values = {"@start": NAMESPACE + start}
         return map(_key, self._query(query, values, enable_cross_partition_query=True))
 
     def create_schema(self) -> None:
@@ -148,8 +159,8 @@ class CosmosDriver(Driver):
             self._client.made.__exit__(None, None, None)  # type: ignore[no-untyped-call]
 
     def _start(self) -> None:
-        self._client = cloud.Lazy(lambda: self._request().guard(self._connect), self._timeout)
-        self._container = cloud.Lazy(self._open, self._timeout)
+        self._client = Lazy(lambda: self._request().guard(self._connect), self._timeout)
+        self._container = Lazy(self._open, self._timeout)
 
     def _request(self, *, writes: bool = False) -> Request:
         return Request(self._title, self._timeout, writes=writes)
@@ -160,20 +171,21 @@ class CosmosDriver(Driver):
         items = client.get_database_client(self._database).get_container_client(self._name)
         found = self._properties(items)
         if found is None:
-            raise cloud.missing(self._title)
+            raise missing(self._title)
         if (
             found.get("partitionKey", {}).get("paths") != ["/pk"]
             or found.get("uniqueKeyPolicy", {}).get("uniqueKeys")
             or found.get("indexingPolicy", {}).get("indexingMode", "").lower() in ("lazy", "none")
         ):
-            raise FailedPreconditionError(
-                f"{self._title} has another shape: it needs the partition key /pk, consistent "
-                "indexing and no unique keys"
+            raise other_shape(
+                self._title,
+                "it needs the partition key /pk, consistent indexing and no unique keys",
+                "container_name",
             )
         return _Container(items, needs_tokens)
 
     def _properties(self, items: ContainerProxy) -> dict[str, Any] | None:
-        with contextlib.suppress(RefusedError, cloud.MissingSchemaError):
+        with contextlib.suppress(RefusedError, MissingSchemaError):
             return self._request().run(items.read)
         return None
 
@@ -195,7 +207,7 @@ class CosmosDriver(Driver):
 
     def _fetch(self, keys: list[Key]) -> Iterator[dict[str, Any]]:
         """Give those that exist of one partition's items."""
-        pk = cloud.NAMESPACE + keys[0].partition
+        pk = NAMESPACE + keys[0].partition
         may_exist, fresh = self._catch_up(keys[0])
         keys = keys if may_exist else keys[1:]
         if len(keys) == 1:
@@ -204,7 +216,7 @@ class CosmosDriver(Driver):
                     self._container().items.read_item, keys[0].name, pk, **fresh
                 )
             return
-        for chunk in cloud.chunks(keys, _KEYS_A_QUERY):
+        for chunk in batches(keys, _KEYS_A_QUERY):
             ids = {f"@i{index}": key.name for index, key in enumerate(chunk)}
             query = f"SELECT * FROM c WHERE c.pk = @pk AND c.id IN ({', '.join(ids)})"
             yield from self._query(query, {"@pk": pk, **ids}, partition_key=pk, **fresh)
@@ -221,14 +233,14 @@ class CosmosDriver(Driver):
         try:
             yield from iter(lambda: request.guard(lambda: next(found, None)), None)
         except RefusedError:
-            raise cloud.missing(self._title) from None
+            raise missing(self._title) from None
 
     def _send(self, op: Op) -> list[Stamp] | None:
         items = self._container().items
-        pk, run = cloud.NAMESPACE + op.key.partition, self._request(writes=True).run
+        pk, run = NAMESPACE + op.key.partition, self._request(writes=True).run
         try:
             if not isinstance(op, Put):
-                condition = _unchanged(op.expect) if cloud.is_conditional(op) else {}
+                condition = _unchanged(op.expect) if is_conditional(op) else {}
                 run(items.delete_item, op.key.name, pk, **condition)
             elif op.expect is Expect.ABSENT:
                 return [run(items.create_item, _item(op))["_etag"]]
@@ -238,10 +250,10 @@ class CosmosDriver(Driver):
             else:
                 run(items.upsert_item, _item(op), no_response=True)
         except RefusedError:
-            if cloud.is_conditional(op):
+            if is_conditional(op):
                 return None
             if isinstance(op, Put):
-                raise cloud.missing(self._title) from None
+                raise missing(self._title) from None
         return [None]
 
 
@@ -250,7 +262,7 @@ def _unchanged(etag: Stamp) -> dict[str, Any]:
 
 
 def _address(key: Key) -> dict[str, Any]:
-    return {"pk": cloud.NAMESPACE + key.partition, "id": key.name}
+    return {"pk": NAMESPACE + key.partition, "id": key.name}
 
 
 def _item(op: Put) -> dict[str, Any]:
@@ -260,7 +272,7 @@ def _item(op: Put) -> dict[str, Any]:
 
 
 def _key(item: dict[str, Any]) -> Key:
-    return Key(item["pk"].removeprefix(cloud.NAMESPACE), item["id"])
+    return Key(item["pk"].removeprefix(NAMESPACE), item["id"])
 
 
 def _record(item: dict[str, Any]) -> Record:
@@ -268,24 +280,3 @@ def _record(item: dict[str, Any]) -> Record:
         return Record(base64.b64decode(item["data"], validate=True), item["_etag"])
     except (KeyError, TypeError, ValueError):
         raise CorruptDataError(f"item {item['pk']} {item['id']} is damaged") from None
-
-
-class CosmosSessionStore(EngineStore):
-    """Sessions in a Cosmos DB container, `genkit/genkit-sessions` unless another is named.
-
-    Takes `cosmos://HOST/DATABASE/CONTAINER?key=&tls=`, or a `CosmosClient`. With a URL, the
-    credential is `credential` (a key or a `TokenCredential`), else `key=`, else `COSMOS_KEY`.
-    """
-
-    def __init__(
-        self,
-        url_or_client: str | CosmosClient,
-        *,
-        credential: Any = None,
-        database_name: str | None = None,
-        container_name: str | None = None,
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        driver = CosmosDriver(url_or_client, credential, database_name, container_name, timeout)
-        super().__init__(driver, **options)

@@ -3,24 +3,35 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar
 
 import pymysql
 from pymysql.constants import ER
 
-from sessionstore.backends import mysql_wire as wire
-from sessionstore.backends import pools, server
-from sessionstore.backends.mysql_url import connect_arguments
-from sessionstore.backends.mysql_wire import Connection
+from sessionstore.backends.mysql import wire
+from sessionstore.backends.mysql.url import connect_arguments
+from sessionstore.backends.mysql.wire import Connection
+from sessionstore.backends.remote import pools
+from sessionstore.backends.remote.arguments import (
+    check_name,
+    parsed,
+    wrong_target,
+)
+from sessionstore.backends.remote.errors import (
+    missing,
+    other_shape,
+)
+from sessionstore.backends.remote.sending import (
+    is_stamped,
+)
+from sessionstore.backends.remote.server import PAGE, ServerDriver, paged, portable
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record
 from sessionstore.engine.link import batches
-from sessionstore.engine.store import EngineStore
 
 T = TypeVar("T")
 
@@ -34,7 +45,12 @@ CREATE TABLE IF NOT EXISTS {table} (
     PRIMARY KEY (pk, id)
 ) ENGINE = InnoDB;
 """
-_COLUMNS = {"pk": "varbinary", "id": "varbinary", "version": "bigint", "data": "mediumblob"}
+_COLUMNS = {
+    "pk": "varbinary(64)",
+    "id": "varbinary(240)",
+    "version": "bigint",
+    "data": "mediumblob",
+}
 _OTHER_SHAPE = {ER.BAD_FIELD_ERROR, ER.NO_DEFAULT_FOR_FIELD, ER.DATA_TOO_LONG, 3144}
 # Too many connections, a lock timeout, a deadlock, or a primary that has become read-only.
 _ROLLED_BACK = {1040, 1203, 1205, 1213, 1226, 1290, 1792, 1836}
@@ -43,7 +59,7 @@ _INTERRUPTED = {0, 1047, 1053, 1152, *range(1158, 1162), 1180, 1317, 1927, 1969,
 _INTERRUPTED |= {2002, 2003, 2006, 2013, 2014, 2055}
 
 
-class MySqlDriver(server.ServerDriver):
+class MySqlDriver(ServerDriver):
     """Records are rows. Values travel as hex literals, which no character set or mode alters."""
 
     atomic = True
@@ -59,12 +75,12 @@ class MySqlDriver(server.ServerDriver):
         timeout: float,
     ) -> None:
         super().__init__(target)
-        self._table = "`" + server.check_name("table_name", table_name, 64).replace("`", "``") + "`"
+        self._table = "`" + check_name("table_name", table_name, 64).replace("`", "``") + "`"
         self._shape_checked = False
         self._source: pools.Source[Connection]
         if isinstance(target, str):
             form = "mysql://USER:PASSWORD@HOST:PORT/DATABASE"
-            given = server.parsed(partial(connect_arguments, target), (ValueError, KeyError), form)
+            given = parsed(partial(connect_arguments, target), (ValueError, KeyError), form)
             timeouts = dict.fromkeys(["connect_timeout", "read_timeout", "write_timeout"], timeout)
             connect = partial(self._call, wire.connect, timeouts | given)
             self._source = pools.Pool(
@@ -75,7 +91,7 @@ class MySqlDriver(server.ServerDriver):
         elif callable(target):
             self._source = pools.Borrowed(partial(self._call, wire.lend, target), wire.disconnect)
         else:
-            raise server.wrong_target(target, "a PyMySQL connection, or a function that lends one")
+            raise wrong_target(target, "a PyMySQL connection, or a function that lends one")
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         found = {}
@@ -96,7 +112,7 @@ class MySqlDriver(server.ServerDriver):
         try:
             for op in ops[:-1]:
                 script.append(self._statement(op))
-                if not isinstance(op.expect, Expect):
+                if is_stamped(op):
                     if not wire.execute(conn, script)[-1]:
                         return False
                     script = []
@@ -107,18 +123,18 @@ class MySqlDriver(server.ServerDriver):
             if error.args[0] != ER.DUP_ENTRY:
                 raise
             return False
-        return changed > 0 or isinstance(ops[-1].expect, Expect)
+        return changed > 0 or not is_stamped(ops[-1])
 
     def _statement(self, op: Op) -> str:
         where = _at(op.key)
-        if not isinstance(op.expect, Expect):
+        if is_stamped(op):
             where += f" AND version = {op.expect:d}"
         if not isinstance(op, Put):
             return f"DELETE FROM {self._table} WHERE {where}"
-        doc = server.portable(op.doc)
+        doc = portable(op.doc)
         json = f"CONVERT(X'{doc.hex()}' USING utf8mb4)" if doc else "NULL"
         values = f"version = {op.version:d}, doc = {json}, data = X'{op.data.hex()}'"
-        if not isinstance(op.expect, Expect):
+        if is_stamped(op):
             return f"UPDATE {self._table} SET {values} WHERE {where}"
         verb = "INSERT" if op.expect is Expect.ABSENT else "REPLACE"
         pk, name = map(_literal, op.key)
@@ -126,15 +142,15 @@ class MySqlDriver(server.ServerDriver):
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
         where = "pk = {0} AND id >= {1} AND id < {2}"
-        return server.paged(partial(self._list, where, start), Key(partition, start))
+        return paged(partial(self._list, where, start), Key(partition, start))
 
     def survey(self, start: str) -> Iterator[Key]:
         where = "(pk > {0} OR pk = {0} AND id >= {1}) AND pk < {2}"
-        return server.paged(partial(self._list, where, start), Key(start, ""))
+        return paged(partial(self._list, where, start), Key(start, ""))
 
     def _list(self, where: str, start: str, first: Key) -> list[Key]:
         where = where.format(*map(_literal, (*first, start + "~")))
-        sql = f"SELECT pk, id FROM {self._table} WHERE {where} ORDER BY pk, id LIMIT {server.PAGE}"
+        sql = f"SELECT pk, id FROM {self._table} WHERE {where} ORDER BY pk, id LIMIT {PAGE}"
         return [Key(pk.decode("latin1"), name.decode("latin1")) for pk, name in self._select(sql)]
 
     def create_schema(self) -> None:
@@ -169,37 +185,25 @@ class MySqlDriver(server.ServerDriver):
         types = {_text(row[0]): _text(row[1]) for row in rows}
         for column, wanted in _COLUMNS.items():
             if not types.get(column, "").startswith(wanted):
-                raise server.foreign_table(self._table, f"no {wanted} column named {column}")
+                raise self._other_shape(f"no {wanted} column named {column}")
+        if {_text(row[0]) for row in rows if _text(row[3]) == "PRI"} != {"pk", "id"}:
+            raise self._other_shape("its primary key is not (pk, id)")
         self._shape_checked = True
+
+    def _other_shape(self, detail: str) -> FailedPreconditionError:
+        return other_shape(f"table {self._table}", detail, "table_name")
 
     def _translate(self, error: Exception, text: str, sent: bool) -> SessionStoreError:
         code = error.args[0] if error.args and isinstance(error.args[0], int) else 0
         if not isinstance(error, pymysql.MySQLError) or "CERTIFICATE_VERIFY_FAILED" in str(error):
             return FailedPreconditionError(f"MySQL: {text}")
         if code == ER.NO_SUCH_TABLE:
-            return server.missing_table(self._table)
+            return missing(f"table {self._table}")
         if code in _OTHER_SHAPE:
-            return server.foreign_table(self._table, text)
+            return self._other_shape(text)
         if code in _ROLLED_BACK or code in _INTERRUPTED:
             return UnavailableError(f"MySQL: {text}", sent and code in _INTERRUPTED)
         return FailedPreconditionError(f"MySQL: {text}")
-
-
-class MySqlSessionStore(EngineStore):
-    """Sessions in MySQL or MariaDB, from a URL, a PyMySQL connection or a pool's `connect`."""
-
-    def __init__(
-        self,
-        url_or_client: str | Connection | Callable[[], Connection],
-        *,
-        table_name: str = "genkit_sessions",
-        max_connections: int = pools.DEFAULT_CONNECTIONS,
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        super().__init__(
-            MySqlDriver(url_or_client, table_name, max_connections, timeout), **options
-        )
 
 
 def _literal(text: str) -> str:

@@ -1,6 +1,5 @@
 """Commands to one Redis server or a cluster: sent once, to a primary, and answered in bytes."""
 
-import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -11,7 +10,8 @@ from redis.client import NEVER_DECODE, PubSub
 from redis.cluster import RedisCluster
 from redis.retry import Retry
 
-from sessionstore.backends.pools import Pool
+from sessionstore.backends.remote.lazy import Lazy
+from sessionstore.backends.remote.pools import Pool
 
 Command: TypeAlias = Sequence[bytes]
 Guard: TypeAlias = Callable[..., Any]
@@ -70,8 +70,10 @@ class Cluster:
     # As a script, a read can be neither redirected to a replica nor served from a cache.
     _HMGET = b"return redis.call('HMGET', KEYS[1], unpack(ARGV))"
 
-    def __init__(self, target: RedisCluster | Callable[[], RedisCluster], guard: Guard) -> None:
-        self._target, self._guard = target, guard
+    def __init__(
+        self, target: RedisCluster | Callable[[], RedisCluster], guard: Guard, timeout: float
+    ) -> None:
+        self._target, self._guard, self._timeout = target, guard, timeout
         self.after_fork()
 
     def ask(self, key: bytes, command: Command) -> Any:
@@ -97,23 +99,14 @@ class Cluster:
         return PubSub(client.get_redis_connection(client.get_random_node()).connection_pool)
 
     def after_fork(self) -> None:
-        self._lock = threading.Lock()
-        self._own: RedisCluster | None = None
+        self._client = Lazy(self._connect, self._timeout)
 
     def close(self) -> None:
-        if self._own:
-            self._own.close()
+        if self._client.made not in (None, self._target):
+            self._client().close()
 
-    def _client(self) -> Any:  # Most of its methods are untyped.
-        if isinstance(self._target, RedisCluster):
-            return self._target
-        if self._own is None:
-            client = self._target()  # Outside the lock, or in an outage the timeouts would add up.
-            with self._lock:
-                self._own = self._own or client
-            if self._own is not client:
-                client.close()
-        return self._own
+    def _connect(self) -> Any:  # Most of its methods are untyped.
+        return self._target if isinstance(self._target, RedisCluster) else self._target()
 
     def _primary_for(self, key: bytes) -> Any:
         client = self._client()

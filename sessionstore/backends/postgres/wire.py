@@ -16,7 +16,7 @@ import psycopg
 from psycopg import errors, pq
 from psycopg.pq.abc import PGconn, PGresult
 
-from sessionstore.backends.pools import closed_connection, in_transaction
+from sessionstore.backends.remote.pools import closed_connection, in_transaction
 from sessionstore.contract.errors import FailedPreconditionError
 
 Connection: TypeAlias = psycopg.Connection[Any]

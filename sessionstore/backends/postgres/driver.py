@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import psycopg
 from psycopg import errors
@@ -14,19 +14,25 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq.abc import PGresult
 from psycopg_pool import ConnectionPool, PoolClosed
 
-from sessionstore.backends import postgres_sql as statements
-from sessionstore.backends import server
-from sessionstore.backends.pools import DEFAULT_CONNECTIONS, Borrowed, Pool, Source
-from sessionstore.backends.postgres_wire import Connection, Wire, is_idle
+from sessionstore.backends.postgres import statements
+from sessionstore.backends.postgres.wire import Connection, Wire, is_idle
+from sessionstore.backends.remote.arguments import (
+    parsed,
+    wrong_target,
+)
+from sessionstore.backends.remote.errors import (
+    missing,
+    other_shape,
+)
+from sessionstore.backends.remote.pools import Borrowed, Pool, Source
+from sessionstore.backends.remote.server import PAGE, ServerDriver, paged
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Key, Op, Record
 from sessionstore.engine.signals import Emit, Signals
-from sessionstore.engine.store import EngineStore
 
 # A serialisation failure, a deadlock, a lack of resources, a lock timeout, or a demoted primary.
 _ROLLED_BACK = ("40001", "40P01", "53", "55P03", "25006")
@@ -39,7 +45,7 @@ _REFUSED = re.compile(
 )
 
 
-class PostgresDriver(server.ServerDriver):
+class PostgresDriver(ServerDriver):
     """Records are rows. A write is one statement, whose steps each wait on the last condition."""
 
     atomic = True
@@ -65,7 +71,7 @@ class PostgresDriver(server.ServerDriver):
         if isinstance(target, str):
             url = re.sub(r"(?i)^postgres(ql)?(\+\w+)?://", "postgresql://", target)
             form = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
-            self._settings = server.parsed(partial(_settings, url), self.sdk_errors, form)
+            self._settings = parsed(partial(_settings, url), self.sdk_errors, form)
             connect = partial(self._call, self._connect, self._settings)
             self._source = Pool(
                 connect, psycopg.Connection.close, is_idle, max_connections, timeout
@@ -76,12 +82,12 @@ class PostgresDriver(server.ServerDriver):
         elif isinstance(target, psycopg.Connection):
             self._source = Borrowed.single(target, timeout)
         else:
-            raise server.wrong_target(target, "a synchronous psycopg 3 connection or pool")
+            raise wrong_target(target, "a synchronous psycopg 3 connection or pool")
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         records: list[Record | None] = [None] * len(keys)
-        for start in range(0, len(keys), server.PAGE):
-            page = keys[start : start + server.PAGE]
+        for start in range(0, len(keys), PAGE):
+            page = keys[start : start + PAGE]
             result = self._call(self._query, *statements.read(self._table, page))
             for row in range(result.ntuples):
                 record = Record(_cell(result, row, 1), int.from_bytes(_cell(result, row, 2)))
@@ -93,14 +99,14 @@ class PostgresDriver(server.ServerDriver):
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
         where = "pk = $1 AND id >= $2 AND id < $3"
-        return server.paged(partial(self._list, where, start), Key(partition, start))
+        return paged(partial(self._list, where, start), Key(partition, start))
 
     def survey(self, start: str) -> Iterator[Key]:
         where = "(pk, id) >= ($1, $2) AND pk < $3"
-        return server.paged(partial(self._list, where, start), Key(start, ""))
+        return paged(partial(self._list, where, start), Key(start, ""))
 
     def _list(self, where: str, start: str, first: Key) -> list[Key]:
-        sql = f"SELECT pk, id FROM {self._table} WHERE {where} ORDER BY pk, id LIMIT {server.PAGE}"
+        sql = f"SELECT pk, id FROM {self._table} WHERE {where} ORDER BY pk, id LIMIT {PAGE}"
         result = self._call(self._query, sql, [s.encode() for s in (*first, start + "~")], False)
         return [
             Key(_cell(result, row, 0).decode(), _cell(result, row, 1).decode())
@@ -159,32 +165,15 @@ class PostgresDriver(server.ServerDriver):
     def _translate(self, error: Exception, text: str, sent: bool) -> SessionStoreError:
         state = getattr(error, "sqlstate", None) or ""
         if state == "42P01":
-            return server.missing_table(self._table)
+            return missing(f"table {self._table}")
         if state.startswith(("42", "23")) and state != "42501":
-            return server.foreign_table(self._table, text)
+            return other_shape(f"table {self._table}", text, "table_name")
         if state.startswith(_ROLLED_BACK):
             return UnavailableError(f"PostgreSQL: {text}")
         passing = state.startswith(_INTERRUPTED) if state else not _REFUSED.search(str(error))
         if passing and not isinstance(error, PoolClosed | UnicodeError):
             return UnavailableError(f"PostgreSQL: {text}", may_have_landed=sent)
         return FailedPreconditionError(f"PostgreSQL: {text}")
-
-
-class PostgresSessionStore(EngineStore):
-    """Sessions in PostgreSQL, from a URL, a psycopg connection or a psycopg pool."""
-
-    def __init__(
-        self,
-        url_or_client: str | Connection | ConnectionPool[Any],
-        *,
-        table_name: str = "genkit_sessions",
-        schema_name: str | None = None,
-        max_connections: int = DEFAULT_CONNECTIONS,
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        driver = PostgresDriver(url_or_client, table_name, schema_name, max_connections, timeout)
-        super().__init__(driver, **options)
 
 
 def _settings(url: str) -> dict[str, Any]:

@@ -1,21 +1,35 @@
-"""Sessions in Google Cloud Firestore."""
+"""Firestore: one collection, and one commit for most writes."""
 
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Unpack
+from typing import Any
 from urllib.parse import urlencode
 
 import grpc
 from google.auth.exceptions import GoogleAuthError
-from google.cloud import firestore
-from google.cloud.firestore_v1 import types
+from google.cloud.firestore_v1 import Client, types
 from google.cloud.firestore_v1.services.firestore.transports import FirestoreGrpcTransport
 
-from sessionstore.backends import cloud
-from sessionstore.backends.firestore_fork import using_grpc
-from sessionstore.backends.firestore_listener import Listener
+from sessionstore.backends.firestore.fork import using_grpc
+from sessionstore.backends.firestore.listener import Listener
+from sessionstore.backends.remote import NAMESPACE
+from sessionstore.backends.remote.arguments import (
+    Url,
+    choose_name,
+    wrong_target,
+)
+from sessionstore.backends.remote.errors import (
+    ThrottledError,
+)
+from sessionstore.backends.remote.lazy import Lazy
+from sessionstore.backends.remote.sending import (
+    is_conditional,
+    split,
+    unthrottled,
+    write_in_order,
+)
 from sessionstore.contract.errors import (
     CorruptDataError,
     FailedPreconditionError,
@@ -23,9 +37,8 @@ from sessionstore.contract.errors import (
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.core.options import DEFAULT_TIMEOUT, StoreOptions
 from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.store import EngineStore
+from sessionstore.engine.link import batches
 
 _Code = grpc.StatusCode
 _FORM = "firestore://PROJECT/COLLECTION"
@@ -64,22 +77,22 @@ class FirestoreDriver(Driver):
         self._timeout = timeout
         self._given: Any = None
         if isinstance(source, str):
-            url = cloud.Url.parse(source, _FORM, ("database", "emulator_host"))
+            url = Url.parse(source, _FORM, ("database", "emulator_host"))
             if not url.host:
                 raise InvalidArgumentError(f"the URL names no project: it must look like {_FORM}")
             self._database = (
                 f"projects/{url.host}/databases/{url.params.get('database', '(default)')}"
             )
             self._emulator = url.params.get("emulator_host", os.getenv("FIRESTORE_EMULATOR_HOST"))
-        elif isinstance(source, firestore.Client):
-            url, self._given = cloud.Url("", [], {}), source
+        elif isinstance(source, Client):
+            url, self._given = Url("", [], {}), source
             self._database, self._emulator = source._database_string, source._emulator_host
         else:
-            raise InvalidArgumentError("give a firestore:// URL, or a synchronous firestore.Client")
-        self._collection = cloud.choose_name(
+            raise wrong_target(source, "a synchronous firestore.Client")
+        self._collection = choose_name(
             "collection_name", collection_name, url.path, "genkit-sessions"
         )
-        self._stem = f"{self._database}/documents/{self._collection}/{cloud.NAMESPACE}"
+        self._stem = f"{self._database}/documents/{self._collection}/{NAMESPACE}"
         self._metadata = [("google-cloud-resource-prefix", self._database)]
         if self._emulator:
             self._metadata.append(("authorization", "Bearer owner"))
@@ -88,7 +101,7 @@ class FirestoreDriver(Driver):
 
     def read(self, keys: Sequence[Key]) -> list[Record | None]:
         found: dict[str, Record | None] = {}
-        for chunk in cloud.chunks(keys, _KEYS_A_READ):
+        for chunk in batches(keys, _KEYS_A_READ):
             # Up to 50 MB come in one stream. If time runs out part-way, ask for the rest.
             while names := [name for name in map(self._name, chunk) if name not in found]:
                 request = types.BatchGetDocumentsRequest(database=self._database, documents=names)
@@ -100,7 +113,7 @@ class FirestoreDriver(Driver):
         return [found[self._name(key)] for key in keys]
 
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
-        return cloud.write_in_order(cloud.batches(ops, _OPS_A_COMMIT, _REQUEST_BYTES), self._commit)
+        return write_in_order(split(ops, _OPS_A_COMMIT, _REQUEST_BYTES), self._commit)
 
     def scan(self, partition: str, start: str = "") -> Iterator[Key]:
         return self._keys(self._name(Key(partition, start)))
@@ -129,7 +142,7 @@ class FirestoreDriver(Driver):
             self._transport.made.close()
 
     def _start(self) -> None:
-        self._transport = cloud.Lazy(self._connect, self._timeout)
+        self._transport = Lazy(self._connect, self._timeout)
         self._listener = Listener(
             lambda requests: self._transport().listen(requests, metadata=self._metadata),
             self._database,
@@ -169,7 +182,7 @@ class FirestoreDriver(Driver):
                 write.current_document.exists = False
             elif op.expect is not Expect.ANYTHING:
                 write.current_document.update_time.FromNanoseconds(op.expect)
-        replies = self._call("commit", request, any(map(cloud.is_conditional, ops)))
+        replies = self._call("commit", request, any(map(is_conditional, ops)))
         if not replies:
             return None
         return [result.update_time.ToNanoseconds() for result in replies[0].write_results]
@@ -202,7 +215,7 @@ class FirestoreDriver(Driver):
 
     def _call(self, method: str, request: Any, conditional: bool = False) -> list[Any]:
         """Make one request, and give its replies as plain protobufs: none if a condition fails."""
-        return cloud.unthrottled(lambda: self._attempt(method, request, conditional), self._timeout)
+        return unthrottled(lambda: self._attempt(method, request, conditional), self._timeout)
 
     def _attempt(self, method: str, request: Any, conditional: bool) -> list[Any]:
         writes = method == "commit"
@@ -238,7 +251,7 @@ def _translate(code: grpc.StatusCode, details: str, writes: bool) -> SessionStor
     if code in _PERMANENT:
         return FailedPreconditionError(f"Firestore refused ({code.name}): {details}")
     if code in _THROTTLED:
-        return cloud.ThrottledError(f"Firestore is throttling: {code.name}")
+        return ThrottledError(f"Firestore is throttling: {code.name}")
     return UnavailableError(f"no answer from Firestore: {code.name}", writes)
 
 
@@ -246,20 +259,3 @@ def _record(document: Any) -> Record:
     if "data" not in document.fields:
         raise CorruptDataError(f"document {document.name} is damaged")
     return Record(document.fields["data"].bytes_value, document.update_time.ToNanoseconds())
-
-
-class FirestoreSessionStore(EngineStore):
-    """Sessions in a Firestore collection, `genkit-sessions` unless another is named.
-
-    Takes `firestore://PROJECT/COLLECTION?database=&emulator_host=`, or a `firestore.Client`.
-    """
-
-    def __init__(
-        self,
-        url_or_client: str | firestore.Client,
-        *,
-        collection_name: str | None = None,
-        **options: Unpack[StoreOptions],
-    ) -> None:
-        timeout = options.get("timeout", DEFAULT_TIMEOUT)
-        super().__init__(FirestoreDriver(url_or_client, collection_name, timeout), **options)

@@ -7,7 +7,10 @@ from urllib.parse import parse_qsl
 from pymongo import MongoClient, errors
 from pymongo.collection import Collection
 
-from sessionstore.backends import server
+from sessionstore.backends.remote.arguments import (
+    parsed,
+)
+from sessionstore.backends.remote.server import PAGE, portable
 from sessionstore.engine.driver import Expect, Key, Op, Put
 
 Document: TypeAlias = dict[str, Any]
@@ -32,24 +35,19 @@ def connect(url: str, timeout: float) -> MongoClient[Document]:
         )
 
     form = "mongodb://USER:PASSWORD@HOST:PORT/DATABASE or mongodb+srv://"
-    return server.parsed(build, (ValueError, TypeError, errors.InvalidURI), form)
+    return parsed(build, (ValueError, TypeError, errors.InvalidURI), form)
 
 
 def list_ids(collection: Collection[Document], bounds: Document) -> list[str]:
     """Give a page of the ids within `bounds`, passing over other programs' documents."""
     ours = {"_id": bounds, "data": {"$type": "binData"}}
-    cursor = collection.find(ours, {"_id": 1}, sort=[("_id", 1)], limit=server.PAGE)
-    return [document["_id"] for document in cursor.batch_size(server.PAGE)]
+    cursor = collection.find(ours, {"_id": 1}, sort=[("_id", 1)], limit=PAGE)
+    return [document["_id"] for document in cursor.batch_size(PAGE)]
 
 
 def id_of(key: Key) -> str:
     """A record's `_id`."""
     return f"{key.partition}::{key.name}"
-
-
-def is_stamped(op: Op) -> bool:
-    """Whether the operation expects a particular version."""
-    return not isinstance(op.expect, Expect)
 
 
 def is_lost_race(failure: Document, op: Op) -> bool:
@@ -69,6 +67,6 @@ def filter_for(op: Op) -> Document:
 def body_of(op: Put) -> Document:
     """The document to store, without its `_id`."""
     body: Document = {"version": op.version, "data": op.data}
-    if doc := server.portable(op.doc):
+    if doc := portable(op.doc):
         body["doc"] = json.loads(doc)
     return body

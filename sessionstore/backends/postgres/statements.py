@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sessionstore.backends import server
+from sessionstore.backends.remote.arguments import (
+    check_name,
+)
+from sessionstore.backends.remote.server import portable
 from sessionstore.engine.driver import Expect, Key, Op, Put
 
 # The data is compressed already, and a record that stays in its page is cheap to read and swap.
@@ -44,7 +47,7 @@ class _Step(NamedTuple):
 
 def identifier(option: str, name: str) -> str:
     """Quote a name."""
-    return '"' + server.check_name(option, name, 63).replace('"', '""') + '"'
+    return '"' + check_name(option, name, 63).replace('"', '""') + '"'
 
 
 def read(table: str, keys: Sequence[Key]) -> Statement:
@@ -68,7 +71,7 @@ def write(table: str, ops: Sequence[Op]) -> Statement:
         params += (op.key.partition.encode(), op.key.name.encode())
         expect = op.expect if isinstance(op.expect, Expect) else None
         if isinstance(op, Put):
-            params += (op.version.to_bytes(8), server.portable(op.doc), op.data)
+            params += (op.version.to_bytes(8), portable(op.doc), op.data)
             steps.append(_Step(True, expect, op.notify))
         else:
             steps.append(_Step(False, expect, False))
