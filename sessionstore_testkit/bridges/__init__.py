@@ -13,6 +13,11 @@ from sessionstore_testkit.harness.suite import Bridge
 NAMES = (
     "genkit",
     "contract",
+    "adk",
+    "openai_agents",
+    "agent_framework.history",
+    "agent_framework.store",
+    "load_save",
 )
 """In the order in which they are asked whether a store is theirs."""
 

@@ -42,7 +42,7 @@ def test_suite_in_a_stores_own_tests(run, tmp_path):
         "    target = stores.Racy\n"
         "    known_failures = {'races::test_lost_first_write': 'one thread only'}\n"
     )
-    wanted = "is_offered or processes_see or lost_first or (lost_update and not across)"
+    wanted = "is_offered or processes_see or lost_first or lost_update]"
     result = run("-k", wanted, "-rf", quick=False)
     assert "1 failed, 5 passed, 1 skipped" in result.output, result.output
     assert "1 xfailed" in result.output

@@ -118,7 +118,7 @@ def test_times_are_compared_as_text(store):
 
 
 def test_a_snapshot_moves_by_way_of_its_state(store):
-    asyncio.run(put(store, "a"))
+    asyncio.run(put(store, "a", status="pending"))
     asyncio.run(put(store, "a", session_id=None, state=SessionState(session_id="other")))
     assert asyncio.run(store.get_snapshot(session_id="chat")) is None
     assert asyncio.run(store.get_snapshot(session_id="other")).snapshot_id == "a"
