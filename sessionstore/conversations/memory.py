@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import Context, JsonObject, SessionState
+from sessionstore.contract.values import check_object
 from sessionstore.conversations.stores import AnyStore, Twin, offloaded, sync_store
 from sessionstore.conversations.trimming import Strategy, compose
 
@@ -139,6 +140,8 @@ class ConversationMemory:
         if isinstance(self._store, ConversationView):
             self._store.append(self.conversation_id, list(messages))
         else:
+            for index, message in enumerate(messages):
+                check_object(message, "messages", index)
             recorded = yield from self._load()
             yield self._store.save(self.conversation_id, [*recorded, *messages])
 

@@ -17,6 +17,7 @@ from sessionstore.conversations import (
     ShortTermSession,
 )
 from sessionstore.conversations.stores import AnyStore
+from sessionstore.integrations.rebuilding import Rebuilder
 
 try:
     from google.adk.errors import StaleSessionError
@@ -36,6 +37,8 @@ try:
 except ImportError as error:
     raise MissingExtraError.of("adk", error) from error
 
+_NO_ACTIONS = EventActions().model_dump(exclude_none=True)
+
 
 class AdkSessionService(BaseSessionService):
     """Keeps ADK's sessions in a store, in the store at a URL, or in that at `SESSIONSTORE_URL`."""
@@ -44,6 +47,8 @@ class AdkSessionService(BaseSessionService):
         self, store: AnyStore | str | None = None, *, context: Context | None = None
     ) -> None:
         self._memory = ShortTermMemory(store).aio
+        self._store = self._memory.sync.store
+        self._events = Rebuilder(Event.model_validate, self._store.settings.cache_size)
         self._context = context
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
@@ -67,7 +72,7 @@ class AdkSessionService(BaseSessionService):
             )
         except SessionExistsError as error:
             raise AlreadyExistsError(str(error)) from None
-        return _load(created)
+        return self._load(created)
 
     async def get_session(
         self,
@@ -79,19 +84,23 @@ class AdkSessionService(BaseSessionService):
     ) -> Session | None:
         """Give a session with its events, in the order in which they were appended."""
         last, after = (config.num_recent_events, config.after_timestamp) if config else (None, None)
-        found = await self._memory.get(
-            app_name, user_id, session_id, last=last, context=self._context
-        )
-        if found and after is not None:
-            found.events = [event for event in found.events if event["timestamp"] >= after]
-        return _load(found) if found else None
+
+        def read() -> Session | None:
+            found = self._memory.sync.get(
+                app_name, user_id, session_id, last=last, context=self._context
+            )
+            if found and after is not None:
+                found.events = [event for event in found.events if event["timestamp"] >= after]
+            return self._load(found) if found else None
+
+        return await self._store.aio.run(read)
 
     async def list_sessions(
         self, *, app_name: str, user_id: str | None = None
     ) -> ListSessionsResponse:
         """Give a user's sessions, or every user's, without events, least recently updated first."""
         found = await self._memory.list(app_name, user_id, context=self._context)
-        return ListSessionsResponse(sessions=[_load(session) for session in found])
+        return ListSessionsResponse(sessions=[self._load(session) for session in found])
 
     async def delete_session(self, *, app_name: str, user_id: str, session_id: str) -> None:
         """Remove a session, if it is there."""
@@ -122,7 +131,9 @@ class AdkSessionService(BaseSessionService):
 
     async def _commit(self, session: Session, events: list[Event]) -> None:
         stored = [_dump_event(event) for event in events]
-        delta = {k: v for event in stored for k, v in event["actions"]["state_delta"].items()}
+        delta: JsonObject = {}
+        for each in stored:
+            delta.update(each.get("actions", {}).get("state_delta", {}))
         # Appends through one object take turns, so that each starts from the last one's version.
         async with self._turns.setdefault(id(session), asyncio.Lock()):
             try:
@@ -159,18 +170,35 @@ class AdkSessionService(BaseSessionService):
             raise ConflictError(f"session {session.id!r} lacks the newest stored event")
         return stored.version
 
+    def _load(self, stored: ShortTermSession) -> Session:
+        session = Session(
+            id=stored.session_id,
+            app_name=stored.app_name,
+            user_id=stored.user_id,
+            state=stored.state,
+            last_update_time=stored.updated_at,
+        )
+        session.events = self._events(stored.events)
+        session._storage_update_marker = stored.version
+        return session
+
 
 def _dump_state(state: dict[str, Any]) -> JsonObject:
     """Give state as JSON, converted as ADK converts it in an event, and without `temp:` keys."""
     kept = {key: value for key, value in state.items() if not key.startswith(State.TEMP_PREFIX)}
-    dumped: JsonObject = _dump(EventActions(state_delta=kept), "actions")["state_delta"]
-    return dumped
+    return _dump(EventActions(state_delta=kept), "actions")["state_delta"] if kept else {}
 
 
 def _dump_event(event: Event) -> JsonObject:
+    """Give an event as JSON, without the empty parts that would be most of its cost to read."""
     dumped = _dump(event, "event", exclude_none=True, exclude={"actions": {"state_delta"}})
     dumped["actions"]["state_delta"] = _dump_state(event.actions.state_delta)
-    return dumped
+    dumped["actions"] = _without(_NO_ACTIONS, dumped["actions"])
+    return _without({"actions": {}, "node_info": {"path": ""}}, dumped)
+
+
+def _without(defaults: JsonObject, fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if (name, value) not in defaults.items()}
 
 
 def _dump(model: BaseModel, name: str, **options: Any) -> JsonObject:
@@ -181,16 +209,3 @@ def _dump(model: BaseModel, name: str, **options: Any) -> JsonObject:
         return model.model_dump(mode="json", **options)
     except ValueError as error:
         raise InvalidArgumentError(f"{name} cannot be written as JSON: {error}") from None
-
-
-def _load(stored: ShortTermSession) -> Session:
-    session = Session(
-        id=stored.session_id,
-        app_name=stored.app_name,
-        user_id=stored.user_id,
-        state=stored.state,
-        events=stored.events,  # type: ignore[arg-type]  # Validated once, here.
-        last_update_time=stored.updated_at,
-    )
-    session._storage_update_marker = stored.version
-    return session

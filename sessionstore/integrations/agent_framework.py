@@ -1,20 +1,24 @@
 """A session store and a history provider for Microsoft Agent Framework."""
 
 import re
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from copy import copy
+from types import MappingProxyType
 from typing import Any
 
 from sessionstore.contract.errors import MissingExtraError
 from sessionstore.contract.models import Context, JsonObject, SessionSnapshot, SessionState
 from sessionstore.conversations.stores import AnyStore, join_key, sync_store
+from sessionstore.integrations.rebuilding import Rebuilder
 
 try:
-    from agent_framework import AgentSession, HistoryProvider, Message, SessionStore
+    from agent_framework import AgentSession, Content, HistoryProvider, Message, SessionStore
 except ImportError as error:
     raise MissingExtraError.of("agent-framework", error) from error
 
 _TYPE_KEY = re.compile("~*type")
+_PLAIN_MAPPINGS = (dict, defaultdict, OrderedDict, Counter, MappingProxyType)
 
 
 class AgentFrameworkSessionStore(SessionStore):
@@ -71,14 +75,16 @@ class AgentFrameworkHistory(HistoryProvider):
         super().__init__(source_id, **options)
         self.skip_excluded = skip_excluded
         self._store = sync_store(store).aio
+        cache_size = self._store.sync.settings.cache_size
+        self._messages = Rebuilder(Message.from_dict, cache_size, plain=(Message, Content))
         self._context = context
 
     async def get_messages(
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[Message]:
         """Give a session's messages, oldest first."""
-        stored = await self._store.get_messages(self._key(session_id), context=self._context)
-        messages = [Message.from_dict(message) for message in stored]
+        key, read = self._key(session_id), self._store.sync.get_messages
+        messages = await self._store.run(lambda: self._messages(read(key, context=self._context)))
         if self.skip_excluded:
             return [m for m in messages if not m.additional_properties.get("_excluded")]
         return messages
@@ -137,7 +143,7 @@ def _rename_types(value: Any, rename: Callable[[str], str]) -> Any:
     """Rename plain dicts' `type` keys: the framework would read them as its own objects' tags."""
     if type(value) in (list, tuple):
         return [_rename_types(item, rename) for item in value]
-    if type(value) is not dict:
+    if type(value) not in _PLAIN_MAPPINGS:
         return value
     return {
         rename(key) if _TYPE_KEY.fullmatch(str(key)) else key: _rename_types(item, rename)

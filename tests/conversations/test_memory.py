@@ -108,3 +108,10 @@ def test_misuse_is_explained():
         ConversationMemory({}, "c")
     with pytest.raises(InvalidArgumentError, match="must be a function"):
         ConversationMemory(Plain(), "c", 20)
+
+
+def test_a_list_is_not_saved_as_one_message():
+    memory = ConversationMemory(Plain(), "c")
+    with pytest.raises(InvalidArgumentError, match="must be a JSON object"):
+        memory.add([{"role": "user", "content": "Hi"}])
+    assert memory.messages() == []

@@ -1,4 +1,5 @@
 import asyncio
+from collections import OrderedDict, defaultdict
 
 import pytest
 from agent_framework import AgentSession, Message
@@ -57,3 +58,13 @@ async def test_excluded_messages_can_be_skipped(any_store):
     await AgentFrameworkHistory(any_store).save_messages("s", [old, Message("user", ["New"])])
     found = await AgentFrameworkHistory(any_store, skip_excluded=True).get_messages("s")
     assert [message.text for message in found] == ["New"]
+
+
+@pytest.mark.parametrize("kind", [OrderedDict, lambda items: defaultdict(list, items)])
+@synchronously
+async def test_any_plain_mapping_keeps_its_type_keys(any_store, kind):
+    sessions, session = AgentFrameworkSessionStore(any_store), AgentSession()
+    plain = {"type": "message", "~type": 1}
+    session.state = {"plain": kind(plain)}
+    await sessions.set("s", session)
+    assert (await sessions.get("s")).state == {"plain": plain}

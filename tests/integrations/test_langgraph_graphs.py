@@ -1,5 +1,6 @@
 """Real graphs on the saver."""
 
+import copy
 import operator
 import random
 import sqlite3
@@ -20,6 +21,7 @@ from langgraph.types import Command, Send, interrupt
 from sessionstore import (
     FailedPreconditionError,
     InMemorySessionStore,
+    IsolatedSessionStore,
     SqliteSessionStore,
     open_store,
 )
@@ -263,3 +265,30 @@ def test_a_transcript_channel_is_refused(store):
     graph = chain(Transcript, reply, saver=LangGraphSaver(store))
     with pytest.raises(TypeError, match="does not store transcripts"):
         graph.invoke({"messages": [HumanMessage("hello")]}, CONFIG)
+
+
+@pytest.mark.parametrize("scoping", ["isolated", "prefix"])
+def test_a_tenants_delta_channel_is_read_outside_a_run(scoping):
+    if scoping == "isolated":
+        store = IsolatedSessionStore(InMemorySessionStore(), lambda context: context.get("user"))
+    else:
+        store = InMemorySessionStore(prefix=lambda context: context.get("user", "anonymous"))
+    graph = chain(DeltaItems, count, saver=LangGraphSaver(store))
+    ann = {"configurable": {"thread_id": "t", "user": "ann"}}
+    graph.invoke({"items": ["a"]}, ann)
+    graph.update_state(ann, {"items": ["b"]})
+
+    state = graph.get_state(ann)
+    assert state.values == next(graph.get_state_history(ann)).values == {"items": ["a", 1, "b"]}
+    assert "ann" not in repr(state.config)
+    assert type(copy.deepcopy(state.config)) is dict
+
+
+def test_a_thread_copied_from_another_saver_goes_on():
+    old, new = InMemorySaver(), LangGraphSaver(InMemorySessionStore())
+    chain(Items, count, saver=old).invoke({"items": ["a"]}, CONFIG)
+    found = old.get_tuple(CONFIG)
+    new.put(CONFIG, found.checkpoint, found.metadata, found.checkpoint["channel_versions"])
+    graph = chain(Items, count, saver=new)
+    graph.invoke({"items": ["b"]}, CONFIG)
+    assert graph.invoke({"items": ["c"]}, CONFIG) == {"items": ["a", 1, "b", 3, "c", 5]}

@@ -96,7 +96,7 @@ def test_the_first_write_wins_but_for_special_channels(saver):
     ]
 
 
-@pytest.mark.parametrize("behind", [1, 4, 5, 70])
+@pytest.mark.parametrize("behind", [1, 2, 3, 70])
 def test_a_saver_sees_what_another_wrote(store, saver, behind):
     other = LangGraphSaver(store)
     config = put(saver, at(), "000", items=LONG)

@@ -15,6 +15,7 @@ from sessionstore.contract.errors import (
     SessionStoreError,
 )
 from sessionstore.contract.models import JsonObject, SessionSnapshot, SessionState, SnapshotInfo
+from sessionstore.integrations.rebuilding import Rebuilder, collector_paused
 
 M = TypeVar("M", Message, Part)
 
@@ -69,20 +70,23 @@ def info_to_genkit(info: SnapshotInfo) -> agent.SessionSnapshot:
         )
 
 
-def to_genkit(snapshot: SessionSnapshot[Any]) -> agent.SessionSnapshot:
+def to_genkit(
+    snapshot: SessionSnapshot[Any], messages: Rebuilder[Message]
+) -> agent.SessionSnapshot:
     """Convert a stored snapshot."""
     converted = info_to_genkit(snapshot)
     if snapshot.state is not None:
         with _refusing(
             FailedPreconditionError, f"the state of {snapshot.snapshot_id!r} is not Genkit's"
         ):
-            converted.state = _state_to_genkit(snapshot.state)
+            converted.state = _state_to_genkit(snapshot.state, messages)
     return converted
 
 
 def _state_from_genkit(state: agent.SessionState) -> SessionState[Any]:
     options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_none": True}
-    messages = _MESSAGES.dump_python(state.messages or [], **options)
+    with collector_paused():
+        messages = _MESSAGES.dump_python(state.messages or [], **options)
     artifacts = _ARTIFACTS.dump_python(state.artifacts or [], **options)
     for holders, key in ((messages, "content"), (artifacts, "parts")):
         for holder in holders:
@@ -96,18 +100,18 @@ def _state_from_genkit(state: agent.SessionState) -> SessionState[Any]:
     return converted
 
 
-def _state_to_genkit(state: SessionState[Any]) -> agent.SessionState:
+def _state_to_genkit(state: SessionState[Any], messages: Rebuilder[Message]) -> agent.SessionState:
     # The lists are assigned, since the constructor would validate each item a second time.
     converted = agent.SessionState(session_id=state.session_id, custom=state.custom)
     absent = getattr(state, _ABSENT, ())
     if state.messages or "messages" not in absent:
-        converted.messages = list(map(_message_to_genkit, state.messages))
+        converted.messages = messages(state.messages)
     if state.artifacts or "artifacts" not in absent:
         converted.artifacts = _ARTIFACTS.validate_python(state.artifacts)
     return converted
 
 
-def _message_to_genkit(message: JsonObject) -> Message:
+def message_to_genkit(message: JsonObject) -> Message:
     """Check and build a message. One text part, the usual case, needs far less than the rest."""
     match message:
         case {"role": str(role), "content": [{"text": str(text)} as part]} if (

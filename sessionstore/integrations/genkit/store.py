@@ -1,7 +1,7 @@
 """Genkit's `SessionStore` and `SnapshotSubscriber`, over a reference store."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, Self, TypeAlias
@@ -15,7 +15,13 @@ from sessionstore.contract import errors
 from sessionstore.contract.models import Context, SessionSnapshot, SnapshotInfo
 from sessionstore.contract.protocols import Subscription
 from sessionstore.conversations.stores import AnyStore, sync_store
-from sessionstore.integrations.genkit.snapshots import from_genkit, info_to_genkit, to_genkit
+from sessionstore.integrations.genkit.snapshots import (
+    from_genkit,
+    info_to_genkit,
+    message_to_genkit,
+    to_genkit,
+)
+from sessionstore.integrations.rebuilding import Rebuilder
 
 StateT = TypeVar("StateT", bound=BaseModel, default=Any)
 GenkitMutator: TypeAlias = Callable[[agent.SessionSnapshot | None], agent.SessionSnapshot | None]
@@ -44,6 +50,7 @@ class GenkitSessionStore(Generic[StateT]):
 
     def __init__(self, store: AnyStore) -> None:
         self.store = sync_store(store)
+        self._messages = Rebuilder(message_to_genkit, self.store.settings.cache_size)
 
     async def get_snapshot(
         self,
@@ -58,7 +65,7 @@ class GenkitSessionStore(Generic[StateT]):
             snapshot = self.store.get_snapshot(
                 snapshot_id=snapshot_id, session_id=session_id, context=context
             )
-            return to_genkit(snapshot) if snapshot else None
+            return to_genkit(snapshot, self._messages) if snapshot else None
 
         with _as_genkit_errors():
             return await self.store.aio.run(read)
@@ -68,12 +75,21 @@ class GenkitSessionStore(Generic[StateT]):
     ) -> agent.SessionSnapshot | None:
         """Read, mutate and write one snapshot atomically. `fn` runs on a worker thread."""
         name = getattr(fn, "__module__", None), getattr(fn, "__qualname__", type(fn).__qualname__)
-        with _as_genkit_errors():
+        raised_by_fn: list[Exception] = []
+
+        def noting(current: agent.SessionSnapshot | None) -> agent.SessionSnapshot | None:
+            try:
+                return fn(current)
+            except errors.SessionStoreError as error:
+                raised_by_fn.append(error)
+                raise
+
+        with _as_genkit_errors(but=raised_by_fn):
             if snapshot_id and name in _STATELESS_MUTATORS:
                 mutate = partial(_mutate_info, fn)
                 await self.store.aio.update_info(snapshot_id, mutate, context=context)
                 return None
-            return await self.store.aio.run(self._save, snapshot_id or None, fn, context)
+            return await self.store.aio.run(self._save, snapshot_id or None, noting, context)
 
     async def on_snapshot_status_change(
         self, snapshot_id: str, *, context: dict[str, Any] | None = None
@@ -93,7 +109,7 @@ class GenkitSessionStore(Generic[StateT]):
 
         def mutate(current: SessionSnapshot[Any] | None) -> SessionSnapshot[Any] | None:
             nonlocal state
-            changed = fn(to_genkit(current) if current else None)
+            changed = fn(to_genkit(current, self._messages) if current else None)
             if changed is None:
                 return None
             converted = from_genkit(changed)
@@ -148,9 +164,11 @@ def _mutate_info(fn: GenkitMutator, current: SnapshotInfo) -> SnapshotInfo | Non
 
 
 @contextmanager
-def _as_genkit_errors() -> Iterator[None]:
+def _as_genkit_errors(but: Container[Exception] = ()) -> Iterator[None]:
     try:
         yield
     except errors.SessionStoreError as error:
+        if error in but:
+            raise
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         raise GenkitError(status=status, message=str(error)) from error

@@ -24,6 +24,7 @@ from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumen
 from sessionstore.contract.models import Context
 from sessionstore.conversations.stores import AnyStore, sync_store
 from sessionstore.integrations.langgraph import deltas
+from sessionstore.integrations.langgraph.configs import context_of, with_context
 from sessionstore.integrations.langgraph.log import Log
 from sessionstore.integrations.langgraph.records import Codec, Record, Saved, Write
 from sessionstore.integrations.langgraph.threads import Replicas, Thread
@@ -31,7 +32,7 @@ from sessionstore.integrations.langgraph.threads import Replicas, Thread
 _PREFIX = "langgraph:"
 
 
-class LangGraphSaver(BaseCheckpointSaver[int]):
+class LangGraphSaver(BaseCheckpointSaver[Any]):
     """A checkpointer for `invoke` and `ainvoke` alike.
 
     The store's `context` is the run's `config["configurable"]`; methods with no config take
@@ -83,9 +84,9 @@ class LangGraphSaver(BaseCheckpointSaver[int]):
                     yield thread, log, saved
 
         if wanted.get("thread_id") is None:
-            threads = self._all_threads(wanted or None)
+            threads = self._all_threads(context_of(config))
         else:
-            threads = iter([self._thread(wanted["thread_id"], wanted)])
+            threads = iter([self._thread(wanted["thread_id"], context_of(config))])
         found = (match for thread in threads for match in matches(thread))
         if limit is None:
             newest = sorted(found, key=lambda match: match[2].id, reverse=True)
@@ -167,6 +168,12 @@ class LangGraphSaver(BaseCheckpointSaver[int]):
                 "the thread expired, or was deleted or pruned, while it was in use"
             )
         return {name: DeltaChannelHistory(writes=[]) for name in channels}
+
+    def get_next_version(self, current: int | str | None, channel: None) -> int | str:
+        """Count up. A thread that was copied from another saver keeps that one's text versions."""
+        if isinstance(current, str):
+            return f"{int(current.partition('.')[0]) + 1:032}"
+        return (current or 0) + 1
 
     def delete_thread(self, thread_id: str, *, context: Context | None = None) -> None:
         """Erase a thread in all its namespaces."""
@@ -304,7 +311,7 @@ class LangGraphSaver(BaseCheckpointSaver[int]):
         named = config.get("configurable") or {}
         if named.get("thread_id") is None:
             raise InvalidArgumentError('config["configurable"] needs a thread_id')
-        thread = self._thread(named["thread_id"], named)
+        thread = self._thread(named["thread_id"], context_of(config))
         checkpoint_id = named.get("checkpoint_id")
         return thread, named.get("checkpoint_ns") or "", str(checkpoint_id or "") or None
 
@@ -316,7 +323,7 @@ def _to_tuple(thread: Thread, log: Log, saved: Saved) -> CheckpointTuple:
         name: loads(log.blob(value)) for name, (_, value) in saved.channels.items()
     }
     return CheckpointTuple(
-        _config(thread, saved.namespace, saved.id),
+        with_context(_config(thread, saved.namespace, saved.id), thread.context),
         checkpoint,
         loads(saved.metadata),
         _config(thread, saved.namespace, saved.parent_id) if saved.parent_id else None,

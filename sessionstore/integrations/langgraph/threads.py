@@ -17,7 +17,7 @@ from sessionstore.integrations.langgraph.records import Codec, Record, Saved
 
 ROLL_OVER_SIZE = 16 * 2**20
 """How far a log grows before its history is left behind in an archived snapshot."""
-_TAIL = 4
+_TAIL = 2
 _ATTEMPTS = 8
 _OVERHEAD = 1024
 """About the bytes of memory that a record or a replica takes beyond its data."""

@@ -1,0 +1,152 @@
+"""Stored messages as a framework's objects, without validating the same history on every turn.
+
+A run of messages that recurs is built once more, privately, and from then on copied: every object,
+dict, list and set anew, with only immutable values shared. It is looked up by the very bytes of
+what was just read from the store, so it is never out of date, and never another tenant's.
+"""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from datetime import date, timedelta
+from enum import Enum
+from functools import partial
+from operator import call
+from types import NoneType
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from sessionstore.contract.models import JsonObject
+from sessionstore.core.cache import Cache
+from sessionstore.engine import codec
+
+T = TypeVar("T")
+
+RUN = 32
+"""How many messages are remembered together."""
+_IMMUTABLE = (str, int, float, NoneType, bytes, Enum, date, timedelta)
+_MODEL_SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+_STEP_WEIGHT = 200
+_SEEN_ONCE, _NOT_COPYABLE = "seen once", "not copyable"
+_pauses: list[None] = []
+
+
+class Rebuilder(Generic[T]):
+    """Does `[build(m) for m in messages]`, keeping about `cache_size` bytes to do it faster.
+
+    It can copy Pydantic models, and the `plain` classes, whose instances are all in `__dict__`.
+    """
+
+    def __init__(
+        self, build: Callable[[JsonObject], T], cache_size: int, plain: Collection[type] = ()
+    ) -> None:
+        self._build, self._plain = build, plain
+        self._cache, self._pid = Cache(cache_size), os.getpid()
+
+    def __call__(self, messages: list[JsonObject]) -> list[T]:
+        """Give new objects. The messages may be kept, so the caller must not use them again."""
+        if len(messages) < RUN:
+            return list(map(self._build, messages))
+        if self._pid != os.getpid():  # A fork may have copied the cache's lock while it was held.
+            self._cache, self._pid = Cache(self._cache.capacity), os.getpid()
+        built: list[T] = []
+        runs = [messages[start : start + RUN] for start in range(0, len(messages), RUN)]
+        with collector_paused():
+            for run, key in zip(runs, codec.encode_each(runs), strict=True):
+                recipe = self._recipe(run, key) if len(run) == RUN else None
+                built += recipe.follow() if recipe else map(self._build, run)
+        return built
+
+    def _recipe(self, run: list[JsonObject], key: bytes) -> "_Recipe | None":
+        known = self._cache.get(key)
+        if known is None:
+            self._cache.put(key, _SEEN_ONCE, len(key))
+        elif known is _SEEN_ONCE:
+            originals = list(map(self._build, run))
+            try:
+                known = _Recipe(originals, self._plain)
+                self._cache.put(key, known, len(key) + known.weight)
+            except _NotCopyableError:
+                self._cache.put(key, _NOT_COPYABLE, len(key))
+        return known if isinstance(known, _Recipe) else None
+
+
+class _NotCopyableError(Exception):
+    pass
+
+
+class _Recipe:
+    """A deep copy as flat lists of steps: make every part, then put each in its place."""
+
+    def __init__(self, originals: list[Any], plain: Collection[type]) -> None:
+        self.weight = 0
+        self._plain = plain
+        self._makers: list[Callable[[], Any]] = [NoneType]
+        self._items: list[tuple[int, Any, int]] = []
+        self._attributes: list[tuple[int, str, int]] = []
+        self._add(originals, {id(None): 0})
+        self.weight += _STEP_WEIGHT * (len(self._makers) + len(self._attributes))
+
+    def follow(self) -> Any:
+        """Give a new copy of the originals."""
+        parts, assign = list(map(call, self._makers)), object.__setattr__
+        for owner, key, part in self._items:
+            parts[owner][key] = parts[part]
+        for owner, name, part in self._attributes:
+            assign(parts[owner], name, parts[part])
+        return parts[1]
+
+    def _add(self, value: Any, places: dict[int, int]) -> int:
+        """Add the steps that copy a value, and give its place among the parts."""
+        if id(value) in places:
+            return places[id(value)]
+        place = places[id(value)] = len(self._makers)
+        self.weight += sys.getsizeof(value)
+        kind = type(value)
+        if kind in (dict, list, set):
+            self._makers.append(value.copy)
+            for key, item in value.items() if kind is dict else enumerate(value):
+                if isinstance(item, _IMMUTABLE):
+                    self.weight += 0 if item is None else sys.getsizeof(item)
+                elif kind is set:
+                    raise _NotCopyableError
+                else:
+                    self._items.append((place, key, self._add(item, places)))
+        elif kind in self._plain or isinstance(value, BaseModel):
+            self._makers.append(partial(object.__new__, kind))
+            for name in ("__dict__",) if kind in self._plain else _MODEL_SLOTS:
+                self._attributes.append((place, name, self._add(getattr(value, name), places)))
+        else:
+            raise _NotCopyableError
+        return place
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Put off the garbage collector while many objects are made, with no I/O.
+
+    It would take them for long-lived, and so pass over the whole heap every few turns.
+    """
+    if not gc.isenabled():  # By the application, or by another thread, which will resume it.
+        yield
+        return
+    _pauses.append(None)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        _pauses.pop()
+
+
+def _resume_in_child() -> None:
+    if _pauses:  # The thread that paused it was not copied.
+        _pauses.clear()
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_resume_in_child)

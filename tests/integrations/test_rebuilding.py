@@ -1,0 +1,171 @@
+"""Histories long enough to be copied, and not validated again."""
+
+import copy
+import gc
+import os
+import threading
+import tracemalloc
+from enum import Enum
+from typing import Any
+
+import agent_framework as af
+import genkit
+import pytest
+from genkit.exp import agent
+from google.adk.events import Event, EventActions
+from google.genai.types import Content, Part
+from pydantic import BaseModel, ConfigDict, PrivateAttr
+
+from sessionstore.integrations.adk import AdkSessionService
+from sessionstore.integrations.agent_framework import AgentFrameworkHistory
+from sessionstore.integrations.genkit import GenkitSessionStore
+from sessionstore.integrations.rebuilding import RUN, Rebuilder, collector_paused
+from tests.integrations.support import synchronously
+
+COUNT = 2 * RUN + 3
+
+
+class Note(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    value: Any = None
+    tags: set[str] = set()
+    _seen: list = PrivateAttr(default_factory=list)
+
+
+def mutable_parts(root):
+    """The ids of everything that can be changed through `root`."""
+    found, pending = set(), [root]
+    while pending:
+        value = pending.pop()
+        if id(value) not in found and not isinstance(
+            value, str | bytes | int | float | Enum | type | None
+        ):
+            found.add(id(value))
+            pending += gc.get_referents(value)
+    return found
+
+
+def assert_separate(reads):
+    parts = list(map(mutable_parts, reads))
+    assert len(set().union(*parts)) == sum(map(len, parts))
+
+
+def test_a_recurring_history_is_copied_and_shares_nothing():
+    messages = [{"value": {"n": [n]}, "tags": ["a"], "more": [{}]} for n in range(COUNT)]
+    built = []
+    rebuild = Rebuilder(lambda m: built.append(m) or Note.model_validate(m), 2**20)
+    reads = [rebuild(copy.deepcopy(messages)) for _ in range(5)]
+    assert reads == [list(map(Note.model_validate, messages))] * 5
+    assert len(built) == 2 * COUNT + 3 * (COUNT % RUN)
+    assert_separate(reads)
+
+
+@pytest.mark.parametrize("other", [True, 1.0, 2**70, "\ud800"])
+def test_a_changed_message_is_seen(other):
+    rebuild = Rebuilder(Note.model_validate, 2**20)
+    for value in [1, 1, 1, other, other, other]:
+        last = rebuild([{"value": 1} for _ in range(RUN - 1)] + [{"value": value}])[-1]
+        assert repr(last.value) == repr(value)
+
+
+@pytest.mark.parametrize("make", [bytearray, lambda: ([],), lambda: {object()}])
+def test_what_cannot_be_copied_is_built_every_time(make):
+    rebuild = Rebuilder(lambda _: Note(value=make()), 2**20)
+    assert_separate([rebuild([{}] * RUN) for _ in range(4)])
+
+
+def test_memory_stays_within_the_bound():
+    rebuild = Rebuilder(Note.model_validate, 2**20)
+    tracemalloc.start()
+    try:
+        for chat in range(30):
+            for _ in range(2):
+                rebuild([{"value": [f"{chat} {n} é" * 50]} for n in range(RUN)])
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 2**18 < held < 2**20
+
+
+def test_the_collector_is_left_as_it_was_found():
+    with pytest.raises(ValueError, match="tags"):
+        Rebuilder(Note.model_validate, 0)([{"tags": 1}] * RUN)
+    assert gc.isenabled()
+    gc.disable()
+    try:
+        with collector_paused():
+            pass
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_another_threads_pause_collects():
+    step = threading.Barrier(2, timeout=30)
+
+    def pause():
+        with collector_paused():
+            step.wait()
+            step.wait()
+
+    thread = threading.Thread(target=pause)
+    thread.start()
+    step.wait()
+    if not (child := os.fork()):
+        os._exit(0 if gc.isenabled() else 1)
+    step.wait()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@synchronously
+async def test_adk_events(any_store):
+    service, names = AdkSessionService(any_store), {"app_name": "a", "user_id": "u"}
+    session = await service.create_session(**names)
+    parts = [
+        Part.from_function_call(name="f", args={"a": [1]}),
+        Part.from_bytes(data=b"\xff", mime_type="a/b"),
+    ]
+    actions = EventActions(state_delta={"k": {}}, agent_state={}, escalate=False)
+    events = [
+        Event(author="a", content=Content(parts=parts), actions=actions, node_path="a/b")
+        if n % 2
+        else Event(author="b", long_running_tool_ids={"x"}, finish_reason="STOP")
+        for n in range(COUNT)
+    ]
+    await service.append_events(session, events)
+    reads = [(await service.get_session(**names, session_id=session.id)).events for _ in range(4)]
+    assert reads == [events] * 4
+    assert_separate(reads)
+
+
+@synchronously
+async def test_agent_framework_messages(any_store):
+    history = AgentFrameworkHistory(any_store)
+    call = af.Content.from_function_call("c", "f", arguments={"a": [1]})
+    messages = [af.Message("assistant", [f"text {n}", call]) for n in range(COUNT)]
+    await history.save_messages("s", messages)
+    reads = [await history.get_messages("s") for _ in range(4)]
+    assert [[m.to_dict() for m in read] for read in reads] == [[m.to_dict() for m in messages]] * 4
+    assert_separate(reads)
+
+
+@synchronously
+async def test_genkit_messages(any_store):
+    store = GenkitSessionStore(any_store)
+    call = genkit.Part.model_validate({"toolRequest": {"name": "f", "input": {"a": [1]}}})
+    messages = [
+        genkit.Message(role="model", content=[call if n % 2 else genkit.Part.from_text(str(n))])
+        for n in range(COUNT)
+    ]
+    snapshot = agent.SessionSnapshot(
+        snapshot_id="1",
+        session_id="s",
+        created_at="2026-01-01T00:00:00+00:00",
+        state=agent.SessionState(messages=messages),
+    )
+    await store.save_snapshot("1", lambda _: snapshot)
+    reads = [(await store.get_snapshot(session_id="s")).state.messages for _ in range(4)]
+    assert reads == [messages] * 4
+    assert_separate(reads)
