@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -16,20 +16,20 @@ def local_path(location: str | os.PathLike[str], scheme: str) -> Path:
     """Make a path or URL absolute, so that a later change of directory does not move the store."""
     text = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
     if text.lower().partition("://")[0].partition("+")[0] == scheme and "://" in text:
-        url = urlsplit(text)
-        if url.netloc not in ("", "localhost") or url.query or url.fragment:
+        host, slash, path = text.partition("://")[2].partition("/")
+        if host not in ("", "localhost") or "?" in path or "#" in path:
             raise InvalidArgumentError(
                 f"a {scheme} URL has no host or parameters: write {_FORMS[scheme]}, "
                 "with ? and # in the path percent-encoded"
             )
-        text = unquote(url.path)
+        text = unquote(slash + path)
         if scheme == "sqlite" or (os.name == "nt" and text[2:3] == ":"):
             text = text[1:]
     if text == ":memory:":
         raise InvalidArgumentError("for a store in memory, use InMemorySessionStore or memory://")
     if not text or "\0" in text:
         raise InvalidArgumentError(f"the {scheme} store needs a path, or {_FORMS[scheme]}")
-    return Path(text).expanduser().absolute()
+    return Path(os.path.expanduser(text)).absolute()
 
 
 def missing(what: str, path: Path) -> FailedPreconditionError:

@@ -53,6 +53,8 @@ def open_store(url: str | None = None, **options: Any) -> BaseStore:
     scheme, separator, rest = url.partition("://")
     for name, backend in BACKENDS.items():
         if separator and scheme.lower().partition("+")[0] in backend.schemes:
+            if backend.module == "memory" and "?" in rest:
+                raise InvalidArgumentError("memory:// has no parameters: pass options as keywords")
             location = () if backend.module == "memory" else (f"{scheme.lower()}://{rest}",)
             store: BaseStore = store_class(name)(*location, **options)
             return store

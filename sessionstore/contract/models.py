@@ -47,6 +47,13 @@ class _Model(BaseModel):
         alias_generator=to_camel, populate_by_name=True, serialize_by_alias=True, extra="allow"
     )
 
+    def model_dump(
+        self, *, mode: str = "python", by_alias: bool | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """As Pydantic's, with Python's names in Python mode and JSON's in JSON mode."""
+        by_alias = mode == "json" if by_alias is None else by_alias
+        return super().model_dump(mode=mode, by_alias=by_alias, **options)
+
 
 class SessionState(_Model, Generic[S]):
     """A conversation at one moment."""

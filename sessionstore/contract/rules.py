@@ -10,7 +10,7 @@ from sessionstore.contract.errors import FailedPreconditionError
 from sessionstore.contract.models import SnapshotInfo, SnapshotStatus
 from sessionstore.contract.values import shown
 
-_UNFINISHED = (SnapshotStatus.PENDING, SnapshotStatus.ABORTING)
+_UNFINISHED = {status for status in SnapshotStatus if not status.is_terminal}
 _TICK = timedelta(microseconds=1)
 
 
@@ -52,7 +52,8 @@ def settle_rewrite(current: SnapshotInfo, proposed: SnapshotInfo) -> None:
     """Fill in what a rewrite inherits, and refuse what it may not change."""
     for field in ("session_id", "parent_id", "created_at"):
         before, after = getattr(current, field), getattr(proposed, field)
-        if after and after != before:
+        # Times in a repeated daylight-saving hour never compare equal, but they do subtract.
+        if after and (after - before if field == "created_at" else after != before):
             raise FailedPreconditionError(
                 f"a rewrite may not change the {field} of snapshot {shown(current.snapshot_id)}"
             )

@@ -67,10 +67,13 @@ class _NotJsonError(Exception):
         self.steps: list[str | int] = []
 
 
-def check_json(value: Any, path: str, *steps: str | int) -> None:
-    """Refuse a value that would not come back exactly, naming the place in it."""
+def check_json(value: Any, path: str, *steps: str | int) -> int:
+    """Refuse a value that would not come back exactly, naming the place in it.
+
+    Gives the length of its strings, which no encoding of it can be shorter than.
+    """
     try:
-        _walk(value, MAX_NESTING)
+        return _walk(value, MAX_NESTING)
     except _NotJsonError as found:
         trail = [*steps, *reversed(found.steps)]
         where = "".join(f"[{shown(step)}]" for step in trail[:12]) + "…" * (len(trail) > 12)
@@ -78,16 +81,17 @@ def check_json(value: Any, path: str, *steps: str | int) -> None:
         raise error(f"{path}{where} {found.problem}") from None
 
 
-def check_object(value: Any, path: str, index: int) -> None:
+def check_object(value: Any, path: str, index: int) -> int:
     """Like `check_json`, for a list's item that must be a JSON object."""
     if not isinstance(value, dict):
         raise InvalidArgumentError(
             f"{path}[{index}] must be a JSON object (a dict), not {type(value).__name__}"
         )
-    check_json(value, path, index)
+    return check_json(value, path, index)
 
 
-def _walk(value: Any, room: int) -> None:
+def _walk(value: Any, room: int) -> int:
+    size = 0
     if isinstance(value, (dict, list)):
         if not room:
             raise _NotJsonError(f"is nested deeper than the limit of {MAX_NESTING}", too_big=True)
@@ -95,9 +99,11 @@ def _walk(value: Any, room: int) -> None:
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             if keyed and not isinstance(step, str):
                 raise _NotJsonError(f"has the key {shown(step)}, but JSON keys are strings")
-            if type(item) is not str:
+            if type(item) is str:
+                size += len(item)
+            else:
                 try:
-                    _walk(item, room - 1)
+                    size += _walk(item, room - 1)
                 except _NotJsonError as found:
                     found.steps.append(step)
                     raise
@@ -109,3 +115,4 @@ def _walk(value: Any, room: int) -> None:
             raise _NotJsonError(f"has more than {MAX_INTEGER_DIGITS} digits", too_big=True)
     elif value is not None and not isinstance(value, str):
         raise _NotJsonError(f"is of type {type(value).__name__}, which JSON cannot hold")
+    return len(value) if isinstance(value, str) else size

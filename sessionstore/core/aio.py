@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -17,8 +18,9 @@ from sessionstore.core.watch import Callback, Watch
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_log = logging.getLogger("sessionstore")
 _BATCH = 256
-_tasks: set["asyncio.Future[object]"] = set()  # The loop holds its tasks only weakly.
+_tasks: set["asyncio.Task[None]"] = set()  # The loop holds its tasks only weakly.
 
 
 def _awaited(
@@ -75,8 +77,15 @@ class AsyncStore:
         """Run synchronous code on the store's threads, with the caller's context variables."""
         runtime = self.sync._runtime
         runtime.require_open()
-        call = functools.partial(contextvars.copy_context().run, fn, *args, **kwargs)
-        return await asyncio.get_running_loop().run_in_executor(runtime.executor, call)
+
+        def call() -> T:
+            try:
+                return fn(*args, **kwargs)
+            except StopIteration as error:  # A future cannot hold it, and would never finish.
+                raise RuntimeError("a function given to the store raised StopIteration") from error
+
+        in_context = contextvars.copy_context().run
+        return await asyncio.get_running_loop().run_in_executor(runtime.executor, in_context, call)
 
     def for_tenant(self, prefix: str) -> "AsyncStore":
         """Give a view with another prefix, on the same connections."""
@@ -110,20 +119,28 @@ class AsyncStore:
         context: Context | None = None,
     ) -> Watch:
         """Subscribe. The callbacks, which may be `async def`, run on this event loop."""
-        loop = asyncio.get_running_loop()
+        loop, in_turn = asyncio.get_running_loop(), asyncio.Lock()
         watcher = self.sync._runtime.watcher
 
-        def call(receiver: Callable[[Any], object], event: object) -> None:
-            if not watch.closed and inspect.isawaitable(result := receiver(event)):
-                task = asyncio.ensure_future(result, loop=loop)
-                _tasks.add(task)
-                task.add_done_callback(_tasks.discard)
+        async def call(receiver: Callable[[Any], object], event: object) -> None:
+            async with in_turn:
+                try:
+                    if not watch.closed and inspect.isawaitable(result := receiver(event)):
+                        await result
+                except Exception:
+                    _log.exception("a watcher's callback raised")
+
+        def start(receiver: Callable[[Any], object], event: object) -> None:
+            _tasks.add(task := loop.create_task(call(receiver, event)))
+            task.add_done_callback(_tasks.discard)
 
         def relay(receiver: Callable[[Any], object]) -> Callable[[object], object]:
+            """Send events to the loop, unless it is idle and the receiver can do without it."""
+            needs_loop = inspect.iscoroutinefunction(receiver)
             return lambda event: (
-                loop.call_soon_threadsafe(call, receiver, event)
-                if loop.is_running()
-                else call(receiver, event)
+                loop.call_soon_threadsafe(start, receiver, event)
+                if needs_loop or loop.is_running()
+                else receiver(event)
             )
 
         # Made here, not on the executor, so that a cancelled call can close it.

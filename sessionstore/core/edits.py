@@ -17,6 +17,13 @@ from sessionstore.core.shapes import new_info
 from sessionstore.core.storage import UNSET, Session, Unset
 
 
+class IdInUseError(Exception):
+    """The session already has a snapshot with the id of the one being created."""
+
+    def __init__(self, snapshot_id: str) -> None:
+        self.snapshot_id = snapshot_id
+
+
 def require_latest(session: Session[Any], expected: str | Unset | None) -> None:
     """Enforce `if_latest`."""
     actual = session.latest.id if session.latest else None
@@ -56,12 +63,7 @@ def create(
     before = session.latest
     if info.created_at is None:
         info = info.model_copy(update={"created_at": rules.creation_time(before)})
-    assert info.snapshot_id is not None
-    is_leaf = not session.has_child(info.snapshot_id)
-    if info.parent_id == info.snapshot_id or (not is_leaf and _closes_cycle(session, info)):
-        raise InvalidArgumentError(
-            f"parent_id would make snapshot {shown(info.snapshot_id)} its own ancestor (a cycle)"
-        )
+    is_leaf = _admit(session, settings, info)
     node = session.add(info, state)
     if if_latest is not UNSET or (is_leaf and rules.supersedes(node, before)):
         session.latest = node
@@ -69,6 +71,21 @@ def create(
         session.latest = max(rules.leaves(session.nodes()), key=rules.instant)
     _prune_after(session, settings, node)
     return info
+
+
+def _admit(session: Session[Any], settings: Settings, info: SnapshotInfo) -> bool:
+    """Refuse a new snapshot that would corrupt the session's tree, and say whether it is a leaf."""
+    assert info.snapshot_id is not None
+    # The commit would refuse an id in use, but pruning walks the tree before that.
+    find = session.find if settings.max_persisted_chain_length else session.find_cheaply
+    if find(info.snapshot_id):
+        raise IdInUseError(info.snapshot_id)
+    is_leaf = not session.has_child(info.snapshot_id)
+    if info.parent_id == info.snapshot_id or (not is_leaf and _closes_cycle(session, info)):
+        raise InvalidArgumentError(
+            f"snapshot {shown(info.snapshot_id)} would be its own ancestor (a parent cycle)"
+        )
+    return is_leaf
 
 
 def _closes_cycle(session: Session[Any], info: SnapshotInfo) -> bool:
@@ -94,6 +111,7 @@ def add_turn(
         updated_at=now,
         status=SnapshotStatus.COMPLETED,
     )
+    _admit(session, settings, info)
     session.latest = node = add(info)
     _prune_after(session, settings, node)
     return info
@@ -119,13 +137,14 @@ def rewrite(
     node = session.replace(node, info, state)
     if session.latest is not None and session.latest.id == node.id:
         session.latest = node
-    if node.status != current.status:
+    if state is not UNSET or node.status != current.status:
         _prune_after(session, settings, node)
 
 
 def _prune_after(session: Session[N], settings: Settings, saved: N) -> None:
     if keep := settings.max_persisted_chain_length:
         assert session.latest is not None
-        tips = [] if saved.id == session.latest.id else [saved]
-        if doomed := rules.prunable(session.nodes(), session.latest, tips, keep):
+        nodes = session.nodes()
+        is_side_tip = saved.id != session.latest.id and saved in rules.leaves(nodes)
+        if doomed := rules.prunable(nodes, session.latest, [saved] * is_side_tip, keep):
             session.remove(doomed)

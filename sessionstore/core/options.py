@@ -66,6 +66,9 @@ class Settings:
         check_count(self.cache_size, "cache_size")
         if self.ttl is not None:
             _check_seconds(self.ttl, "ttl")
+        for name in ("reject_branching_sessions", "create_if_not_exists"):
+            if getattr(self, name) not in (True, False, None):
+                raise InvalidArgumentError(f"{name} must be True or False")
         _check_seconds(self.poll_interval, "poll_interval")
         _check_seconds(self.timeout, "timeout")
 

@@ -4,11 +4,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+from sessionstore.contract.errors import (
+    CorruptDataError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+)
 from sessionstore.contract.models import SessionSnapshot, SessionState, SnapshotInfo
 from sessionstore.contract.protocols import Mutator
 from sessionstore.contract.values import check_id, shown
 from sessionstore.core import edits
+from sessionstore.core.retry import RetryError
 from sessionstore.core.runtime import Runtime
 from sessionstore.core.shapes import checked_info, join
 from sessionstore.core.storage import UNSET, Session, Unset
@@ -43,8 +48,7 @@ def save_turn(
     check_id(session_id, "session_id")
 
     def create(snapshot_id: str, contended: bool) -> T:
-        session = runtime.storage.open(tenant, session_id, not contended)
-        return runtime.apply(session, lambda _: edit(session, snapshot_id), contended)
+        return _add(runtime, tenant, session_id, lambda s: edit(s, snapshot_id), contended)
 
     return _under_new_id(runtime, tenant, own_id, create)
 
@@ -79,16 +83,14 @@ def save_named(
         edits.rewrite(session, runtime.settings, node, info, state)
         return join(info, runtime.states.load(state))
 
-    def attempt(contended: bool) -> SessionSnapshot[Any] | None:
-        if found := runtime.storage.locate(tenant, snapshot_id, not contended):
-            return runtime.apply(found[0], lambda session: rewrite(session, found[1]), contended)
+    def create(contended: bool) -> SessionSnapshot[Any] | None:
         if (proposed := mutator(None)) is None:
             return None
         info, state = runtime.states.split(proposed)
         info.snapshot_id = snapshot_id
         return _create(runtime, tenant, info, state, if_latest, contended)
 
-    return runtime.retry(attempt)
+    return _edit_snapshot(runtime, tenant, snapshot_id, rewrite, create)
 
 
 def _create(
@@ -101,8 +103,10 @@ def _create(
 ) -> SessionSnapshot[Any]:
     if not info.session_id:
         raise InvalidArgumentError("a new snapshot needs a session_id, on itself or on its state")
-    stored = runtime.apply(
-        runtime.storage.open(tenant, check_id(info.session_id, "session_id"), not contended),
+    stored = _add(
+        runtime,
+        tenant,
+        check_id(info.session_id, "session_id"),
         lambda session: edits.create(session, runtime.settings, info, state, if_latest),
         contended,
     )
@@ -124,9 +128,37 @@ def save_info(
         edits.rewrite(session, runtime.settings, node, info, UNSET)
         return info
 
-    def attempt(contended: bool) -> SnapshotInfo | None:
+    return _edit_snapshot(runtime, tenant, snapshot_id, rewrite, lambda _: None)
+
+
+def _edit_snapshot(
+    runtime: Runtime,
+    tenant: str,
+    snapshot_id: str,
+    rewrite: Callable[[Session[Any], Any], T],
+    if_absent: Callable[[bool], T | None],
+) -> T | None:
+    def attempt(contended: bool) -> T | None:
         if found := runtime.storage.locate(tenant, snapshot_id, not contended):
             return runtime.apply(found[0], lambda session: rewrite(session, found[1]), contended)
-        return None
+        return if_absent(contended)
 
     return runtime.retry(attempt)
+
+
+def _add(
+    runtime: Runtime,
+    tenant: str,
+    session_id: str,
+    add: Callable[[Session[Any]], T],
+    contended: bool,
+) -> T:
+    """Make one attempt at adding a snapshot."""
+    storage = runtime.storage
+    try:
+        return runtime.apply(storage.open(tenant, session_id, not contended), add, contended)
+    except edits.IdInUseError as error:
+        taken = error.snapshot_id
+    if storage.open(tenant, session_id).find(taken) and not storage.locate(tenant, taken):
+        raise CorruptDataError(f"session {shown(session_id)} lists {shown(taken)}, which is lost")
+    raise RetryError

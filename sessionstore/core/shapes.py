@@ -13,7 +13,7 @@ from sessionstore.contract.models import (
     SnapshotInfo,
     SnapshotStatus,
 )
-from sessionstore.contract.values import check_id, shown
+from sessionstore.contract.values import check_id, check_json, shown
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -91,12 +91,12 @@ def _unknown_fields(value: BaseModel, model: type[BaseModel]) -> JsonObject:
     extra = dict(value.__pydantic_extra__ or ())
     known = model.__pydantic_fields__
     if added := vars(value).keys() - known.keys():
-        extra |= value.model_dump(mode="json", include=added)
+        extra |= value.model_dump(by_alias=True, include=added)
     if extra:
         for name, field in known.items():
-            if field.alias in extra:
+            if field.alias in extra or name in extra:
                 raise InvalidArgumentError(
-                    f"{shown(field.alias)} was set as an unknown field: in Python it is {name!r}"
+                    f"{name!r} was also set as an unknown field: in Python, write only that name"
                 )
     return extra
 
@@ -120,6 +120,8 @@ class States:
             self._adapter = None if state_type is None else TypeAdapter(state_type)
         except PydanticUserError as error:
             raise InvalidArgumentError(f"state_type: {error.message}") from None
+        if self._adapter is not None and not self._adapter.pydantic_complete:
+            raise InvalidArgumentError("state_type is not a type, or names one that is not defined")
 
     def load_custom(self, custom: Any) -> Any:
         """From JSON to the caller's type."""
@@ -138,13 +140,17 @@ class States:
         adapter = self._adapter or TypeAdapter(type(custom))
         try:
             typed = adapter.validate_python(custom)
-            _refuse_non_finite(adapter.dump_python(typed), "state.custom")
             plain = adapter.dump_python(typed, mode="json", by_alias=True, round_trip=True)
-            adapter.validate_python(plain, strict=False)  # Never store what could not be read.
+            back = adapter.validate_python(plain, strict=False)
+            before, after = (adapter.dump_python(v, round_trip=True) for v in (typed, back))
         except ValidationError as error:
             raise InvalidArgumentError(first_problem(error, "state.custom")) from None
         except ValueError as error:
+            check_json(custom if isinstance(custom, dict | list) else None, "state.custom")
             raise InvalidArgumentError(f"state.custom cannot be written as JSON: {error}") from None
+        if before != after:  # Such as a secret, which Pydantic masks, or bytes in a plain dict.
+            path = _first_change(before, after, "state.custom")
+            raise InvalidArgumentError(f"{path} would not come back the same from JSON")
         return plain
 
     def load(self, state: SessionState[Any] | None) -> SessionState[Any] | None:
@@ -179,11 +185,12 @@ class States:
         return info, state
 
 
-def _refuse_non_finite(value: Any, path: str) -> None:
-    """Pydantic would write NaN and infinities as null."""
-    if isinstance(value, float) and value - value != 0:
-        raise InvalidArgumentError(f"{path} is {value}, which JSON cannot hold")
-    if isinstance(value, dict | list | tuple | set | frozenset):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if not isinstance(item, str | int):
-                _refuse_non_finite(item, f"{path}[{shown(step)}]")
+def _first_change(before: Any, after: Any, path: str) -> str:
+    """The path of the first place where two unequal values differ."""
+    if isinstance(before, list) and isinstance(after, list):
+        before, after = dict(enumerate(before)), dict(enumerate(after))
+    if isinstance(before, dict) and isinstance(after, dict):
+        for step, item in before.items():
+            if step not in after or item != after[step]:
+                return _first_change(item, after.get(step), f"{path}[{shown(step)}]")
+    return path

@@ -45,6 +45,10 @@ class Session(ABC, Generic[N]):
     def find(self, snapshot_id: str) -> N | None:
         """Give a snapshot of this session."""
 
+    def find_cheaply(self, snapshot_id: str) -> N | None:
+        """Like `find`, but it may miss a snapshot that would take a read."""
+        return self.find(snapshot_id)
+
     @abstractmethod
     def nodes(self) -> Sequence[N]:
         """Give every snapshot, in the order of their creation."""

@@ -1,6 +1,7 @@
 """The methods of every reference store."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -180,6 +181,8 @@ class BaseStore:
 
         `on_error` hears when the snapshot disappears or is damaged, or the store closes.
         """
+        if inspect.iscoroutinefunction(callback):
+            raise InvalidArgumentError("an async callback needs store.aio.on_snapshot_state_change")
         return self._runtime.watcher.add(self._new_watch(snapshot_id, callback, on_error, context))
 
     def _new_watch(

@@ -120,6 +120,8 @@ class Watcher:
                     self._running = True
                     _start(self._run)
             self._wake(watch)  # For a change since that read.
+        else:
+            self.drop(watch)
         return watch
 
     def drop(self, watch: Watch) -> None:

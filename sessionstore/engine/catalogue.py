@@ -42,9 +42,7 @@ def _session_id(sessions: Sessions, entry: Key, record: Record | None) -> tuple[
     partition = keys.listed_session(entry)
 
     def attempt(again: bool) -> tuple[str, ...]:
-        stored = (
-            sessions.roots.read(partition) if again else sessions.roots.parse(partition, record)
-        )
+        stored = sessions.roots.reread(partition, record, again)
         if not stored.exists:
             raise CorruptDataError
         root = sessions.alive(stored).root

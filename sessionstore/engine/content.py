@@ -1,6 +1,7 @@
 """States and other JSON, to and from a session's logs."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 from sessionstore.contract.errors import InvalidArgumentError
@@ -14,6 +15,7 @@ from sessionstore.engine.records import Body, Entry, Pairs
 
 MESSAGES, ARTIFACTS, PAIRS = range(3)
 _INLINE_BYTES = 96
+_ITEMS_A_STEP = 128
 
 
 def _spans_of(pairs: Pairs) -> Spans:
@@ -26,7 +28,7 @@ class Content:
     def __init__(self, objects: Objects, logs: Sequence[Log], size_limit: int) -> None:
         self._objects = objects
         self.logs = list(logs)
-        self._size_limit = size_limit
+        self.size_limit = size_limit
         self.added_bytes = 0
 
     # Reading
@@ -70,7 +72,6 @@ class Content:
         custom, custom_size = self.write_pairs(state.custom, like.custom, "state.custom")
         unknown, rest = self.write_pairs(state.__pydantic_extra__ or None, like.unknown, "state")
         owner = True if state.session_id == session_id else state.session_id
-        check_size(size + more + rest + custom_size, self._size_limit)
         return Body(messages, artifacts, custom, unknown, owner, size + more + rest, custom_size)
 
     def extend_state(
@@ -79,13 +80,11 @@ class Content:
         """Store `body` with more messages, without reading those that it has."""
         for index, message in enumerate(messages):
             check_object(message, "messages", index)
-        items = codec.encode_each(messages)
-        size = body.size + sum(map(len, items))
+        items, size = self._encode(messages, lambda _: None, body.size)
         custom, custom_size = body.custom, body.custom_size
         if update_custom is not None:
             value = update_custom(self.read_pairs(custom))
             custom, custom_size = self.write_pairs(value, custom, "state.custom")
-        check_size(size + custom_size, self._size_limit)
         held = self._tidy(MESSAGES, spans.chain([*body.messages, self._append(MESSAGES, items)]))
         return Body(held, body.artifacts, custom, body.unknown, body.session_id, size, custom_size)
 
@@ -121,18 +120,18 @@ class Content:
         return self._share(which, items, like, check), size
 
     def _encode(
-        self, values: Sequence[Any], check: Callable[[Iterable[int]], None]
+        self, values: Sequence[Any], check: Callable[[Iterable[int]], None], size: int = 0
     ) -> tuple[list[bytes], int]:
-        try:
-            items = codec.encode_each(values)
-        except (TypeError, ValueError, OverflowError):
-            items = None
-        if items is None:
-            check(range(len(values)))  # This names the place.
-            raise InvalidArgumentError("the snapshot holds a value that JSON cannot hold")
-        size = sum(map(len, items))
-        check_size(size, self._size_limit)
-        return items, size
+        """Encode items and add up their size, stopping soon after it passes the limit."""
+        items: list[bytes] = []
+        with suppress(TypeError, ValueError, OverflowError):
+            for at in range(0, len(values), _ITEMS_A_STEP):
+                items += (step := codec.encode_each(values[at : at + _ITEMS_A_STEP]))
+                size += sum(map(len, step))
+                check_size(size, self.size_limit)
+            return items, size
+        check(range(len(items), len(values)))  # This names the place.
+        raise InvalidArgumentError("the snapshot holds a value that JSON cannot hold")
 
     def _share(
         self, which: int, items: list[bytes], like: Spans, check: Callable[[Iterable[int]], None]

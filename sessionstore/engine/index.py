@@ -1,6 +1,7 @@
 """A session's snapshots by birth: the newest in the root, the older ones in pages."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from sessionstore.engine import tree
 from sessionstore.engine.objects import Objects, Ref
@@ -17,25 +18,29 @@ class Index:
         self._objects = objects
         self.recent = root.recent
         self.pages = root.pages
-        self._paged: dict[str, Entry] | None = None
+        self._paged: dict[str, Any] | None = None
 
-    def _older(self) -> dict[str, Entry]:
+    def _older(self) -> dict[str, Any]:
         if self._paged is None:
             pages = self._objects.load(tree.leaves(self._objects, self.pages))
-            self._paged = {row[0]: Entry._make(row) for page in pages for row in page}
+            self._paged = {row[0]: row for page in pages for row in page}
         return self._paged
 
     def all(self) -> list[Entry]:
         """Every entry, oldest first."""
-        return [*self._older().values(), *self.recent] if self.pages else list(self.recent)
+        return [*map(Entry._make, self._older().values() if self.pages else ()), *self.recent]
+
+    def find_recent(self, snapshot_id: str) -> Entry | None:
+        """Give an entry by id, if it is in the root."""
+        for entry in self.recent[::-1]:
+            if entry.id == snapshot_id:
+                return entry
+        return None
 
     def find(self, snapshot_id: str) -> Entry | None:
         """Give an entry by id. One that is not recent costs a read of all the pages."""
-        entry: Entry
-        for entry in reversed(self.recent):
-            if entry.id == snapshot_id:
-                return entry
-        return self._older().get(snapshot_id)
+        row = self.find_recent(snapshot_id) or self._older().get(snapshot_id)
+        return row and Entry._make(row)
 
     def born_at(self, version: int) -> Entry | None:
         """Give the entry that a root version created, reading at most one page."""

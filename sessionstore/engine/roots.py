@@ -77,6 +77,10 @@ class Roots:
             except RetryError:  # It had overflowed, and was replaced between the two reads.
                 continue
 
+    def reread(self, partition: str, record: Record | None, again: bool) -> Stored:
+        """Decode a root that was read in a batch or, on another attempt, read it afresh."""
+        return self.read(partition) if again else self.parse(partition, record)
+
     def parse(self, partition: str, record: Record | None) -> Stored:
         """Decode a root's record, unless it is the one last seen."""
         known = self.guess(partition)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo, SnapshotStatus
-from sessionstore.contract.values import utf8
+from sessionstore.contract.values import check_size, utf8
 from sessionstore.core.shapes import build
 from sessionstore.core.storage import UNSET, Session, Unset
 from sessionstore.engine import keys, tree
@@ -67,6 +67,9 @@ class EngineSession(Session[Entry]):
         if self.latest is not None and self.latest.id == snapshot_id:
             return self.latest
         return self.index.find(snapshot_id)
+
+    def find_cheaply(self, snapshot_id: str) -> Entry | None:
+        return self.index.find_recent(snapshot_id)
 
     def nodes(self) -> Sequence[Entry]:
         return self.index.all()
@@ -175,6 +178,9 @@ class EngineSession(Session[Entry]):
         details = info.__pydantic_extra__ or None
         if info.error is not None:
             details = {**(details or {}), "error": info.error}
+        pairs, size = self.content.write_pairs(details, like.details if like else (), "snapshot")
+        size += len(info.finish_reason or "") + (sum(body[-2:]) if body else 0)
+        check_size(size, self.content.size_limit)
         created = info.created_at.isoformat()
         return Entry(
             info.snapshot_id,
@@ -185,7 +191,7 @@ class EngineSession(Session[Entry]):
             created if info.updated_at is info.created_at else _text(info.updated_at),
             _text(info.heartbeat_at),
             info.finish_reason,
-            self.content.write_pairs(details, like.details if like else (), "snapshot")[0],
+            pairs,
             body,
         )
 

@@ -85,7 +85,5 @@ class Sweep:
         sessions, partition = self._sessions, claim.partition
         if claim.names and record is None:
             sessions.pointed_at(partition, "a listed session")
-        stored = (
-            sessions.roots.read(partition) if again else sessions.roots.parse(partition, record)
-        )
+        stored = sessions.roots.reread(partition, record, again)
         return not sessions.holds(claim, stored)

@@ -302,3 +302,10 @@ def test_repeated_reads_share_nothing_that_can_change(driver):
                 messages = store.get_messages("s")
                 assert repr(messages) == repr([message(start + n + 1) for n in range(count)])
                 vandalise(messages)
+
+
+def test_a_lost_locator_does_not_let_an_id_be_used_twice(driver):
+    put(EngineStore(driver), "x")
+    driver.write([Delete(key) for key in driver.records() if key.name == "at"])
+    with pytest.raises(CorruptDataError, match="lost"):
+        put(EngineStore(driver), "x")

@@ -120,3 +120,15 @@ def test_a_crash_at_any_step_leaves_the_old_or_the_new(tmp_path, monkeypatch, ch
             break
     assert views[-1] != before
     assert all(each in (before, views[-1]) for each in views)
+
+
+@pytest.mark.parametrize("lost", ["x.json", ".pointers/s.json"])
+def test_a_lost_file_is_damage_and_not_absence(tmp_path, lost):
+    put(FileSessionStore(tmp_path), "x", "a")
+    (tmp_path / "global" / lost).unlink()
+    store = FileSessionStore(tmp_path)
+    for selector in ({"session_id": "s"}, {"snapshot_id": "x"}):
+        with pytest.raises(CorruptDataError, match="missing"):
+            store.get_snapshot(**selector)
+    store.delete_session("s")
+    assert put(store, "x", "b") == store.get_snapshot(session_id="s")

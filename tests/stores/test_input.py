@@ -8,7 +8,7 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 import sessionstore
 from sessionstore import (
@@ -142,6 +142,8 @@ def test_state_type(reopen):
         {"max_persisted_chain_length": -1},
         {"tll": 1},
         {"state_type": object()},
+        {"state_type": "Cart"},
+        {"create_if_not_exists": "no"},
     ],
 )
 def test_bad_options_are_named(reopen, option):
@@ -187,3 +189,33 @@ sessionstore.open_store("redis://localhost")
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[redis]"' in result.stderr.splitlines()[-1]
+
+
+def test_state_type_never_changes_a_value_silently(reopen):
+    class Keys(BaseModel):
+        token: SecretStr
+
+    with pytest.raises(InvalidArgumentError, match=r"custom\['token'\] would not come back"):
+        put(reopen(state_type=Keys), "x", custom=Keys(token="abc"))
+    store = reopen(state_type=dict)
+    for bad in (*NOT_JSON, {1: 2, "1": 3}):
+        with pytest.raises(InvalidArgumentError, match=r"custom\['k'\]"):
+            put(store, "x", custom={"k": bad})
+    with pytest.raises(LimitExceededError):
+        put(store, "x", custom={"k": nested(5000)})
+
+
+def test_the_size_limit_counts_everything_and_stops_early(reopen):
+    store = reopen(max_snapshot_size=2000)
+    for fields in ({"finish_reason": "x" * 3000}, {"error": {"e": "x" * 1100}}):
+        with pytest.raises(LimitExceededError):
+            put(store, "x", "y" * 1100, **fields)
+    with pytest.raises(LimitExceededError):
+        store.append("s", say("x" * 100_000) * 100_000)
+
+
+def test_names_are_pythons_in_python_and_genkits_in_json():
+    snapshot = SessionSnapshot(snapshot_id="x", state=SessionState(session_id="s"))
+    assert snapshot.model_dump()["state"]["session_id"] == "s"
+    assert snapshot.model_dump(mode="json")["state"]["sessionId"] == "s"
+    assert '"snapshotId":"x"' in snapshot.model_dump_json()

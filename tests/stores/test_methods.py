@@ -1,7 +1,7 @@
 """The methods that reference stores have beyond what the kit certifies."""
 
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import pytest
 
@@ -212,3 +212,44 @@ def test_a_closed_store_says_so(store):
     store.close()
     with pytest.raises(FailedPreconditionError, match="closed"):
         store.get_messages("s")
+
+
+@pytest.mark.parametrize("keep", [0, 50])
+def test_an_id_in_use_is_refused_however_old(reopen, keep):
+    store = reopen(max_persisted_chain_length=keep)
+    for name in range(20):
+        store.append("s", [], snapshot_id=str(name))
+    for name in ("0", "19"):
+        again = SessionSnapshot(snapshot_id=name, session_id="s", parent_id="19")
+        with pytest.raises(FailedPreconditionError, match="already exists"):
+            store.append("s", [], snapshot_id=name)
+        with pytest.raises(FailedPreconditionError, match="already exists"):
+            store.save_snapshot(None, lambda _, again=again: again)
+    assert len(ids(store)) == 20
+
+
+def test_a_named_turn_cannot_close_a_cycle(store):
+    put(store, "b", parent_id="a")
+    with pytest.raises(InvalidArgumentError, match="cycle"):
+        store.append("s", [], snapshot_id="a")
+
+
+@pytest.mark.parametrize("late", ["finished", "created"])
+def test_a_chain_is_pruned_whichever_save_completes_it(reopen, late):
+    store = reopen(max_persisted_chain_length=2)
+    put(store, "a", status="pending" if late == "finished" else "completed")
+    for name, parent in ("ba", "cb", "dc") if late == "finished" else ("cb", "dc", "ba"):
+        put(store, name, parent_id=parent)
+    if late == "finished":
+        put(store, "a")
+    assert ids(store) == ["d", "c"]
+
+
+def test_a_rewrite_in_a_repeated_hour_keeps_its_time(store):
+    class Fallback(tzinfo):
+        def utcoffset(self, moment):
+            return timedelta(hours=-4 - moment.fold)
+
+    for _ in range(2):
+        saved = put(store, "x", created_at=datetime(2025, 11, 2, 1, 30, tzinfo=Fallback()))
+    assert saved.created_at.isoformat() == "2025-11-02T01:30:00-04:00"

@@ -78,3 +78,28 @@ def test_aio_carries_context_variables_and_pages_listings(reopen):
 
     for name in "ab":
         assert asyncio.run(main(name)) == (say(name) * 5, ["s"])
+
+
+def test_async_callbacks_finish_in_order(store):
+    async def main():
+        finished, done = [], asyncio.Event()
+
+        async def callback(snapshot):
+            if snapshot.status == "pending":
+                await store.aio.abort("x")
+                await asyncio.sleep(0.1)
+            finished.append(snapshot.status)
+            if len(finished) == 2:
+                done.set()
+
+        with await store.aio.on_snapshot_state_change("x", callback):
+            await done.wait()
+        return finished
+
+    put(store, "x", status="pending")
+    assert asyncio.run(asyncio.wait_for(main(), 30)) == ["pending", "aborted"]
+
+
+def test_stop_iteration_from_a_mutator_does_not_hang(store):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        asyncio.run(asyncio.wait_for(store.aio.save_snapshot("x", lambda _: next(iter([]))), 30))

@@ -14,7 +14,7 @@ from sessionstore.contract.errors import (
     InvalidArgumentError,
 )
 from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo, SnapshotStatus
-from sessionstore.contract.values import check_format, check_json, check_object
+from sessionstore.contract.values import check_format, check_json, check_object, check_size
 from sessionstore.core.shapes import build, new_state
 
 FORMAT_VERSION = 1
@@ -141,15 +141,22 @@ def info_of(document: JsonObject) -> SnapshotInfo:
     return build(SnapshotInfo, fields, document)
 
 
-def state_document(state: SessionState[Any] | None) -> JsonObject | None:
+def check_list(items: list[JsonObject], path: str, size_limit: int) -> None:
+    """Refuse messages or artifacts that are not JSON, or are far too large to be worth writing."""
+    size = 0
+    for index, item in enumerate(items):
+        size += check_object(item, path, index)
+        check_size(size, size_limit)
+
+
+def state_document(state: SessionState[Any] | None, size_limit: int) -> JsonObject | None:
     """A state as JSON, checked."""
     if state is None:
         return None
-    for name, items in (("messages", state.messages), ("artifacts", state.artifacts)):
-        for index, item in enumerate(items):
-            check_object(item, f"state.{name}", index)
-    check_json(state.custom, "state.custom")
-    check_json(state.__pydantic_extra__, "state")
+    check_list(state.messages, "state.messages", size_limit)
+    check_list(state.artifacts, "state.artifacts", size_limit)
+    check_size(check_json(state.custom, "state.custom"), size_limit)
+    check_size(check_json(state.__pydantic_extra__, "state"), size_limit)
     fields = {
         "sessionId": state.session_id,
         "messages": state.messages,

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -33,6 +33,7 @@ def disk(may_have_landed: bool = False) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        error.filename = error.filename2 = None
         message = f"the store's directory cannot be used: {error.strerror or 'its lock is busy'}"
         if error.errno in _LASTING and not may_have_landed:
             raise FailedPreconditionError(message) from None
@@ -121,30 +122,36 @@ class Folder:
                 self._unlink(drafts.values())
             raise
 
-    def change(self, drafts: Mapping[str, str], removals: Iterable[str] = ()) -> None:
-        """With the lock: put drafts in place and remove files, all or nothing."""
+    def change(
+        self, drafts: Mapping[str, str], removals: Sequence[str], marks: Sequence[str] = ()
+    ) -> None:
+        """With the lock: put drafts in place, remove files and make empty ones, all or nothing."""
         if not all(map(self.exists, drafts.values())):
             raise RetryError  # A sweep took them for a crash's.
-        intent = {"rename": drafts, "remove": list(removals)}
         with disk(may_have_landed=True):
-            _write(self._base + _INTENT, json.dumps(intent).encode())
+            _write(self._base + _INTENT, json.dumps([drafts, removals, marks]).encode())
             _sync_directory(self.path)
-            self._finish(drafts, intent["remove"])
+            self._finish(drafts, removals, marks)
 
     def _recover(self) -> None:
         try:
             with open(self._base + _INTENT, "rb") as file:
-                intent = json.load(file)
+                drafts, removals, marks = json.load(file)
         except FileNotFoundError:
             return
         except ValueError:  # Torn, so nothing was done on the strength of it.
-            intent = {"rename": {}, "remove": []}
-        self._finish(intent["rename"], intent["remove"])
+            drafts, removals, marks = {}, [], []
+        self._finish(drafts, removals, marks)
 
-    def _finish(self, drafts: Mapping[str, str], removals: Iterable[str]) -> None:
+    def _finish(
+        self, drafts: Mapping[str, str], removals: Sequence[str], marks: Sequence[str]
+    ) -> None:
         for name, draft in drafts.items():
             with suppress(FileNotFoundError):
                 os.replace(self._base + draft, self._base + name)
+        for name in marks:
+            make_directory((path := self.path / name).parent)
+            path.touch(mode=0o600)
         self._unlink(removals)
         for directory in {*map(os.path.dirname, [*drafts, *removals])}:
             with suppress(FileNotFoundError):

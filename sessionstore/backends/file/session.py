@@ -9,19 +9,23 @@ from sessionstore.backends.file.documents import FileNode, Pointer
 from sessionstore.backends.file.folder import Folder, file_name
 from sessionstore.contract.errors import CorruptDataError
 from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo
-from sessionstore.contract.values import check_object, check_size
+from sessionstore.contract.values import check_json, check_size
 from sessionstore.core.retry import RetryError
-from sessionstore.core.shapes import new_state
 from sessionstore.core.storage import UNSET, Session, Unset
 
 POINTERS = ".pointers"
-WITNESSES = ".sessions"
-"""A file a session that only names it, so that a lost pointer does not look like no session."""
+# Witnesses: a second file for each session and snapshot, so that loss does not look like absence.
+SESSIONS, SNAPSHOTS = ".sessions", ".snapshots"
 
 
 def json_file(name: str) -> str:
-    """The file of a snapshot id, or within `POINTERS` and `WITNESSES`, of a session id."""
+    """The file of a snapshot id or, within `POINTERS`, of a session id."""
     return f"{file_name(name)}.json"
+
+
+def witness(directory: str, file: str) -> str:
+    """The witness of such a file."""
+    return f"{directory}/{file.removesuffix('.json')}"
 
 
 class FileSession(Session[FileNode]):
@@ -84,7 +88,7 @@ class FileSession(Session[FileNode]):
 
     def add(self, info: SnapshotInfo, state: SessionState[Any] | None) -> FileNode:
         self.created = info.snapshot_id
-        return self._put(info, documents.state_document(state))
+        return self._put(info, documents.state_document(state, self._size_limit))
 
     def extend(
         self,
@@ -93,20 +97,22 @@ class FileSession(Session[FileNode]):
         messages: list[JsonObject],
         update_custom: Callable[[Any], Any] | None,
     ) -> FileNode:
-        for index, message in enumerate(messages):
-            check_object(message, "messages", index)
-        state = (self.state(base) if base else None) or new_state(self.id, [], None, [])
-        state.messages += messages
+        documents.check_list(messages, "messages", self._size_limit)
+        state = self.document(base).get("state") if base else None
+        state = state or {"sessionId": self.id, "messages": [], "artifacts": []}
+        state["messages"] += messages
         if update_custom is not None:
-            state.custom = update_custom(state.custom)
-        return self.add(info, state)
+            state["custom"] = update_custom(state.get("custom"))
+            check_size(check_json(state["custom"], "state.custom"), self._size_limit)
+        self.created = info.snapshot_id
+        return self._put(info, state)
 
     def replace(
         self, node: FileNode, info: SnapshotInfo, state: SessionState[Any] | Unset | None
     ) -> FileNode:
         if state is UNSET:
             return self._put(info, self.document(node).get("state"))
-        return self._put(info, documents.state_document(state))
+        return self._put(info, documents.state_document(state, self._size_limit))
 
     def _put(self, info: SnapshotInfo, state: JsonObject | None) -> FileNode:
         head = documents.info_document(info)

@@ -11,7 +11,14 @@ from pathlib import Path
 from sessionstore.backends.file import documents
 from sessionstore.backends.file.documents import FileNode, Pointer
 from sessionstore.backends.file.folder import Folder, disk, file_name, make_directory
-from sessionstore.backends.file.session import POINTERS, WITNESSES, FileSession, json_file
+from sessionstore.backends.file.session import (
+    POINTERS,
+    SESSIONS,
+    SNAPSHOTS,
+    FileSession,
+    json_file,
+    witness,
+)
 from sessionstore.backends.paths import missing
 from sessionstore.contract.errors import CorruptDataError, FailedPreconditionError
 from sessionstore.contract.values import shown
@@ -73,8 +80,7 @@ class FileStorage(Storage):
     def _parsed(self, folder: Folder, file: str) -> Pointer:
         name = f"{POINTERS}/{file}"
         if (data := folder.read(name)) is None:
-            if folder.exists(f"{WITNESSES}/{file}"):
-                raise CorruptDataError(f"{name!r} is missing")
+            _require_absent(folder, name, witness(SESSIONS, file))
             return Pointer()
         pointer: Pointer | None = self._cache.get((folder.path, file))
         if pointer is None or pointer.data != data:
@@ -99,8 +105,9 @@ class FileStorage(Storage):
             return self._locate(tenant, snapshot_id)
 
     def _locate(self, tenant: str, snapshot_id: str) -> tuple[FileSession, FileNode] | None:
-        owner = _named(self._folder(tenant), json_file(snapshot_id), "sessionId")
-        if owner is None:
+        folder, file = self._folder(tenant), json_file(snapshot_id)
+        if (owner := _named(folder, file, "sessionId")) is None:
+            _require_absent(folder, file, witness(SNAPSHOTS, file))
             return None
         self._cache.put((tenant, snapshot_id), owner, 4 * len(snapshot_id + owner))
         return self._within(tenant, owner, snapshot_id)
@@ -127,17 +134,17 @@ class FileStorage(Storage):
         data = documents.write_pointer(pointer)
         files = session.files | {f"{POINTERS}/{file}": data}
         if before.data is None:
-            files[f"{WITNESSES}/{file}"] = documents.render({"sessionId": session.id})
+            files[witness(SESSIONS, file)] = documents.render({"sessionId": session.id})
             if not folder.exists(_TENANT):
                 self.create_schema()
                 files[_TENANT] = documents.render({"prefix": session.tenant})
+        new = [json_file(created)] if created else []
+        marks = [witness(SNAPSHOTS, name) for name in new]
         with folder.drafted(files) as drafts, folder.locked():
             session.require_unchanged()
-            if created and folder.exists(json_file(created)):
+            if any(map(folder.exists, new + marks)):
                 raise RetryError
-            if any(node.id == created for node in before.nodes):
-                raise CorruptDataError(f"{json_file(created or '')!r} is missing")
-            folder.change(drafts, session.removals)
+            folder.change(drafts, _with_witnesses(session.removals), marks)
         self._remember(folder, file, pointer._replace(data=data))
         self._reaper.after_write(session.tenant, before.data is None)
 
@@ -157,7 +164,7 @@ class FileStorage(Storage):
             self._erase(folder, file, snapshots)
 
     def _erase(self, folder: Folder, file: str, snapshots: Iterable[str]) -> None:
-        names = [f"{WITNESSES}/{file}", f"{POINTERS}/{file}", *snapshots]
+        names = [witness(SESSIONS, file), f"{POINTERS}/{file}", *_with_witnesses(snapshots)]
         folder.change({}, names)
         self._removed += len(names)
 
@@ -166,7 +173,8 @@ class FileStorage(Storage):
     def _walk(self, tenant: str) -> Iterator[tuple[str, str]]:
         """Each session's file, shuffled so that short-lived processes look at different ones."""
         folder = self._folder(tenant)
-        files = list({*_json_files(folder, POINTERS), *_json_files(folder, WITNESSES)})
+        witnessed = (f"{name}.json" for name in folder.names(SESSIONS) if name[0] != ".")
+        files = list({*_json_files(folder, POINTERS), *witnessed})
         random.SystemRandom().shuffle(files)
         return ((tenant, file) for file in files)
 
@@ -177,7 +185,9 @@ class FileStorage(Storage):
             try:
                 session_id = self._pointer(folder, file).session_id
             except CorruptDataError:
-                session_id = _salvaged(folder, f"{WITNESSES}/{file}") or file.removesuffix(".json")
+                session_id = _salvaged(folder, witness(SESSIONS, file)) or file.removesuffix(
+                    ".json"
+                )
             if session_id:
                 yield session_id
 
@@ -252,6 +262,15 @@ def _signature(path: str) -> tuple[int, ...]:
         status = os.stat(path)
         return status.st_ino, status.st_mtime_ns, status.st_size
     return ()
+
+
+def _require_absent(folder: Folder, name: str, its_witness: str) -> None:
+    if folder.exists(its_witness):
+        raise CorruptDataError(f"{name!r} is missing")
+
+
+def _with_witnesses(snapshots: Iterable[str]) -> list[str]:
+    return [name for file in snapshots for name in (witness(SNAPSHOTS, file), file)]
 
 
 def _json_files(folder: Folder, directory: str = "") -> list[str]:

@@ -36,6 +36,7 @@ class SqliteFile:
         self._prepare = prepare
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._closed = False
         with _registry:
             _files.add(self)
 
@@ -52,6 +53,8 @@ class SqliteFile:
         raise problem
 
     def _connect(self, create: bool) -> sqlite3.Connection | None:
+        if self._closed:
+            raise FailedPreconditionError("the store is closed")
         if not self._path.exists():
             if not create:
                 return None
@@ -84,6 +87,7 @@ class SqliteFile:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             self._disconnect()
 
 
@@ -94,7 +98,7 @@ def _classify(error: sqlite3.Error | OSError, path: Path) -> SessionStoreError:
             return UnavailableError(message)
         case sqlite3.SQLITE_IOERR:
             return UnavailableError(message, may_have_landed=True)
-        case sqlite3.SQLITE_CORRUPT:
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
             return CorruptDataError(message)
         case _:
             return FailedPreconditionError(message)
