@@ -9,10 +9,10 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from operator import call
 from types import NoneType
 from typing import Any, Generic, TypeVar
@@ -27,10 +27,11 @@ T = TypeVar("T")
 
 RUN = 32
 """How many messages are remembered together."""
+READS = 3
+"""How often a run is built before it gets a recipe, which costs about as much as that."""
 _IMMUTABLE = (str, int, float, NoneType, bytes, Enum, date, timedelta)
 _MODEL_SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
-_STEP_WEIGHT = 200
-_SEEN_ONCE, _NOT_COPYABLE = "seen once", "not copyable"
+_STEP_WEIGHT = 120
 _pauses: list[None] = []
 
 
@@ -61,17 +62,17 @@ class Rebuilder(Generic[T]):
         return built
 
     def _recipe(self, run: list[JsonObject], key: bytes) -> "_Recipe | None":
-        known = self._cache.get(key)
-        if known is None:
-            self._cache.put(key, _SEEN_ONCE, len(key))
-        elif known is _SEEN_ONCE:
-            originals = list(map(self._build, run))
-            try:
-                known = _Recipe(originals, self._plain)
-                self._cache.put(key, known, len(key) + known.weight)
-            except _NotCopyableError:
-                self._cache.put(key, _NOT_COPYABLE, len(key))
-        return known if isinstance(known, _Recipe) else None
+        """Give a run's recipe. Until it has one, the cache holds how often it was read."""
+        known: _Recipe | int = self._cache.get(key) or 0
+        if isinstance(known, _Recipe):
+            return known
+        if known == READS:
+            with suppress(_NotCopyableError):
+                recipe = _Recipe(list(map(self._build, run)), self._plain)
+                self._cache.put(key, recipe, len(key) + recipe.weight)
+                return recipe
+        self._cache.put(key, known + 1, len(key))
+        return None
 
 
 class _NotCopyableError(Exception):
@@ -105,7 +106,7 @@ class _Recipe:
             return places[id(value)]
         place = places[id(value)] = len(self._makers)
         self.weight += sys.getsizeof(value)
-        kind = type(value)
+        kind: type = type(value)
         if kind in (dict, list, set):
             self._makers.append(value.copy)
             for key, item in value.items() if kind is dict else enumerate(value):
@@ -116,12 +117,17 @@ class _Recipe:
                 else:
                     self._items.append((place, key, self._add(item, places)))
         elif kind in self._plain or isinstance(value, BaseModel):
-            self._makers.append(partial(object.__new__, kind))
+            self._makers.append(_blank(kind))
             for name in ("__dict__",) if kind in self._plain else _MODEL_SLOTS:
                 self._attributes.append((place, name, self._add(getattr(value, name), places)))
         else:
             raise _NotCopyableError
         return place
+
+
+@cache
+def _blank(kind: Any) -> Callable[[], Any]:
+    return partial(object.__new__, kind)
 
 
 @contextmanager

@@ -19,10 +19,11 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr
 from sessionstore.integrations.adk import AdkSessionService
 from sessionstore.integrations.agent_framework import AgentFrameworkHistory
 from sessionstore.integrations.genkit import GenkitSessionStore
-from sessionstore.integrations.rebuilding import RUN, Rebuilder, collector_paused
+from sessionstore.integrations.rebuilding import READS, RUN, Rebuilder, collector_paused
 from tests.integrations.support import synchronously
 
 COUNT = 2 * RUN + 3
+OFTEN = READS + 3
 
 
 class Note(BaseModel):
@@ -54,16 +55,16 @@ def test_a_recurring_history_is_copied_and_shares_nothing():
     messages = [{"value": {"n": [n]}, "tags": ["a"], "more": [{}]} for n in range(COUNT)]
     built = []
     rebuild = Rebuilder(lambda m: built.append(m) or Note.model_validate(m), 2**20)
-    reads = [rebuild(copy.deepcopy(messages)) for _ in range(5)]
-    assert reads == [list(map(Note.model_validate, messages))] * 5
-    assert len(built) == 2 * COUNT + 3 * (COUNT % RUN)
+    reads = [rebuild(copy.deepcopy(messages)) for _ in range(OFTEN)]
+    assert reads == [list(map(Note.model_validate, messages))] * OFTEN
+    assert len(built) == (READS + 1) * COUNT + 2 * (COUNT % RUN)
     assert_separate(reads)
 
 
 @pytest.mark.parametrize("other", [True, 1.0, 2**70, "\ud800"])
 def test_a_changed_message_is_seen(other):
     rebuild = Rebuilder(Note.model_validate, 2**20)
-    for value in [1, 1, 1, other, other, other]:
+    for value in [1] * OFTEN + [other] * OFTEN:
         last = rebuild([{"value": 1} for _ in range(RUN - 1)] + [{"value": value}])[-1]
         assert repr(last.value) == repr(value)
 
@@ -71,7 +72,7 @@ def test_a_changed_message_is_seen(other):
 @pytest.mark.parametrize("make", [bytearray, lambda: ([],), lambda: {object()}])
 def test_what_cannot_be_copied_is_built_every_time(make):
     rebuild = Rebuilder(lambda _: Note(value=make()), 2**20)
-    assert_separate([rebuild([{}] * RUN) for _ in range(4)])
+    assert_separate([rebuild([{}] * RUN) for _ in range(OFTEN)])
 
 
 def test_memory_stays_within_the_bound():
@@ -79,7 +80,7 @@ def test_memory_stays_within_the_bound():
     tracemalloc.start()
     try:
         for chat in range(30):
-            for _ in range(2):
+            for _ in range(READS + 1):
                 rebuild([{"value": [f"{chat} {n} é" * 50]} for n in range(RUN)])
         held, _ = tracemalloc.get_traced_memory()
     finally:
@@ -135,8 +136,10 @@ async def test_adk_events(any_store):
         for n in range(COUNT)
     ]
     await service.append_events(session, events)
-    reads = [(await service.get_session(**names, session_id=session.id)).events for _ in range(4)]
-    assert reads == [events] * 4
+    reads = [
+        (await service.get_session(**names, session_id=session.id)).events for _ in range(OFTEN)
+    ]
+    assert reads == [events] * OFTEN
     assert_separate(reads)
 
 
@@ -146,8 +149,10 @@ async def test_agent_framework_messages(any_store):
     call = af.Content.from_function_call("c", "f", arguments={"a": [1]})
     messages = [af.Message("assistant", [f"text {n}", call]) for n in range(COUNT)]
     await history.save_messages("s", messages)
-    reads = [await history.get_messages("s") for _ in range(4)]
-    assert [[m.to_dict() for m in read] for read in reads] == [[m.to_dict() for m in messages]] * 4
+    reads = [await history.get_messages("s") for _ in range(OFTEN)]
+    assert [[m.to_dict() for m in read] for read in reads] == [
+        [m.to_dict() for m in messages]
+    ] * OFTEN
     assert_separate(reads)
 
 
@@ -166,6 +171,6 @@ async def test_genkit_messages(any_store):
         state=agent.SessionState(messages=messages),
     )
     await store.save_snapshot("1", lambda _: snapshot)
-    reads = [(await store.get_snapshot(session_id="s")).state.messages for _ in range(4)]
-    assert reads == [messages] * 4
+    reads = [(await store.get_snapshot(session_id="s")).state.messages for _ in range(OFTEN)]
+    assert reads == [messages] * OFTEN
     assert_separate(reads)
