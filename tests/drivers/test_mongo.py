@@ -80,7 +80,7 @@ def test_other_documents_are_left_alone(url, client):
     collection = client.genkit[fresh()]
     theirs = [
         {"_id": "p::n", "version": 1},
-        {"_id": "s.::N", "data": b""},
+        {"_id": "s.", "data": b""},
         {"_id": "p"},
         {"_id": 7},
     ]
