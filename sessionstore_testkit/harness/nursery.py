@@ -26,6 +26,16 @@ _NOT_IO = (str, bytes, list, set, datetime, GeneratorType, CoroutineType, type(t
 _PLUMBING = (Connection.__module__, "threading")
 
 
+def is_io_step(frame: FrameType, function: Any) -> bool:
+    """Whether a built-in function, called from this frame, is one of a store's I/O steps."""
+    return (
+        function.__name__ in IO_STEPS
+        and not isinstance(getattr(function, "__self__", None), _NOT_IO)
+        and frame.f_globals.get("__name__") not in _PLUMBING
+        and frame.f_code.co_name != "_write_to_self"  # How asyncio wakes its loop.
+    )
+
+
 class _Executioner:
     """Counts a call's I/O steps, in every thread, and kills the process at the chosen one."""
 
@@ -34,13 +44,7 @@ class _Executioner:
         self.fatal_step: int | None = None
 
     def __call__(self, frame: FrameType, event: str, function: Any) -> None:
-        if self.fatal_step is None or event != "c_return" or function.__name__ not in IO_STEPS:
-            return
-        owner = getattr(function, "__self__", None)
-        is_plumbing = frame.f_globals.get("__name__") in _PLUMBING
-        if not (
-            is_plumbing or frame.f_code.co_name == "_write_to_self" or isinstance(owner, _NOT_IO)
-        ):
+        if self.fatal_step is not None and event == "c_return" and is_io_step(frame, function):
             self.steps += 1
             if self.steps == self.fatal_step:
                 _die()

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
 from sessionstore_testkit.harness.failures import Abandoned, StoreRaised, Violation
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import LAG
+from sessionstore_testkit.harness.nursery import is_io_step
 from sessionstore_testkit.harness.trace import ACTOR, MAIN, Step
 
 T = TypeVar("T")
@@ -27,6 +29,21 @@ def acting_as(actor: str) -> Iterator[None]:
         yield
     finally:
         ACTOR.reset(token)
+
+
+def dawdle(action: Callable[[], T]) -> T:
+    """Pause after each I/O step of this thread, so that the gaps between them are wide."""
+    pauses = iter(range(40))
+
+    def pause(frame: FrameType, event: str, function: Any) -> None:
+        if event == "c_return" and is_io_step(frame, function) and next(pauses, None) is not None:
+            time.sleep(0.002)
+
+    sys.setprofile(pause)
+    try:
+        return action()
+    finally:
+        sys.setprofile(None)
 
 
 def spawn(actor: str, action: Callable[[], T], lag: int = 0) -> Future[T]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sessionstore import Mutator
 from sessionstore_testkit.harness.failures import StoreRaised
-from sessionstore_testkit.harness.racing import Interference, acting_as, contended, together
+from sessionstore_testkit.harness.racing import Interference, acting_as, contended, dawdle, together
 from sessionstore_testkit.harness.remote import RemoteInstance
 from sessionstore_testkit.snapshots.data import Snapshot, show_briefly
 from sessionstore_testkit.snapshots.mutators import Put, Spied
@@ -41,7 +41,12 @@ def duels(kit: Bench) -> Iterator[Duel]:
     """Each way of making two writers meet: one forced, then several from a common start."""
 
     def abreast(stagger: int, a: Writer[T], b: Writer[T]) -> list[T]:
-        racers = {"A": partial(a, _unchanged), "B": partial(b, _unchanged)}
+        racers: dict[str, Callable[[], T]] = {
+            "A": partial(a, _unchanged),
+            "B": partial(b, _unchanged),
+        }
+        if stagger == 1:
+            racers = {name: partial(dawdle, racer) for name, racer in racers.items()}
         return together(kit, racers, stagger)
 
     ways: list[Duel] = [partial(forced, kit)]

@@ -6,8 +6,9 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from sessionstore import InMemorySessionStore
+from sessionstore import InMemorySessionStore, SessionSnapshot
 
 
 class Plain:
@@ -141,3 +142,21 @@ class Leaking(Plain):
     def __init__(self):
         super().__init__()
         threading.Thread(target=time.sleep, args=(3600,), name="janitor").start()
+
+
+class InPlace:
+    """Truncates a file and then writes it."""
+
+    def __init__(self, directory):
+        self.directory = Path(directory)
+
+    def get_snapshot(self, *, snapshot_id=None, session_id=None, context=None):
+        texts = (path.read_text() for path in self.directory.iterdir())
+        stored = map(SessionSnapshot.model_validate_json, texts)
+        found = (s for s in stored if snapshot_id == s.snapshot_id or session_id == s.session_id)
+        return max(found, key=lambda snapshot: snapshot.created_at, default=None)
+
+    def save_snapshot(self, snapshot_id, mutator, *, context=None):
+        new = mutator(self.get_snapshot(snapshot_id=snapshot_id))
+        (self.directory / snapshot_id).write_text(new.model_dump_json())
+        return new

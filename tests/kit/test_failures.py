@@ -68,3 +68,10 @@ def test_an_interrupted_run_is_partial(run, tmp_path):
     assert result.status == 2
     assert "Plain: partial (the run was interrupted" in result.output
     assert "certified" not in result.output
+
+
+def test_a_gap_of_microseconds_is_found_by_a_reader_and_by_a_kill(run):
+    rules = ["atomicity::test_readers_see_no_mixture", "atomicity::test_killed_save"]
+    result = run(*targets("InPlace"), *(f"sessionstore::{rule}" for rule in rules))
+    assert result.outcomes() == dict.fromkeys(rules, "failed")
+    assert "-> the process is killed" in result.output
