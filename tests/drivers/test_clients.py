@@ -166,6 +166,36 @@ def test_a_plain_client_reports_an_outage_and_heals(service, stack, name, make, 
     assert once_healed(lambda: store.get_messages("chat")) == [{"n": 0}]
 
 
+class Wrapped:
+    def __init__(self, client):
+        self.client = client
+
+    def __getattr__(self, name):
+        return getattr(self.client, name)
+
+    def __getitem__(self, name):
+        return self.client[name]
+
+
+@pytest.mark.parametrize("wrap", [lambda client: client, Wrapped], ids=["bare", "wrapped"])
+def test_mongomock_serves_a_store(wrap):
+    import mongomock
+
+    client = mongomock.MongoClient()
+    with sessionstore.MongoSessionStore(wrap(client), poll_interval=0.05) as store:
+        exercise(store)
+    assert client.genkit.list_collection_names() == ["genkit_sessions"]
+
+
+def test_a_pymongo_database_or_async_client_is_not_taken_for_mongomock():
+    import pymongo
+
+    with pymongo.MongoClient("127.0.0.1", connect=False) as client:
+        for wrong in (client.genkit, pymongo.AsyncMongoClient("127.0.0.1", connect=False)):
+            with pytest.raises(sessionstore.InvalidArgumentError, match="synchronous"):
+                sessionstore.MongoSessionStore(wrong)
+
+
 @pytest.fixture
 def mocked_aws(monkeypatch):
     """moto's in-process mock. A request that it missed would go to a closed port on loopback."""

@@ -215,6 +215,7 @@ class Table:
             retries={"mode": "standard", "total_max_attempts": 1},
             max_pool_connections=64,
             tcp_keepalive=True,
+            parameter_validation=False,
         )
         return session.create_client(
             "dynamodb", params.pop("region", None), config=config, **params

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from pymongo import MongoClient
 
 from sessionstore.backends.mongo.driver import MongoDriver
-from sessionstore.backends.mongo.mock import MongomockDriver
+from sessionstore.backends.mongo.mock import MongomockDriver, is_stand_in
 from sessionstore.backends.remote.arguments import wrong_target
 from sessionstore.core.options import Settings, StoreOptions
 from sessionstore.engine.store import EngineStore
@@ -25,10 +25,10 @@ class MongoSessionStore(EngineStore):
         collection_name: str = "genkit_sessions",
         **options: Unpack[StoreOptions],
     ) -> None:
-        if any(kind.__module__.startswith("mongomock.") for kind in type(url_or_client).__mro__):
-            driver: type[MongoDriver] = MongomockDriver
-        elif isinstance(url_or_client, str | MongoClient):
+        if isinstance(url_or_client, str | MongoClient):
             driver = MongoDriver
+        elif is_stand_in(url_or_client):
+            driver = MongomockDriver
         else:
             raise wrong_target(url_or_client, "a synchronous pymongo.MongoClient")
         timeout = Settings.of(options).timeout

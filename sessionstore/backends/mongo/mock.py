@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from pymongo.collection import Collection
+from pymongo.errors import DuplicateKeyError
 
 from sessionstore.backends.mongo import wire
 from sessionstore.backends.mongo.driver import MongoDriver
@@ -31,16 +32,24 @@ class MongomockDriver(MongoDriver):
         return list(collection.find({"_id": {"$in": ids}}))
 
     def _send(self, collection: Collection[Document], ops: Sequence[Op]) -> bool:
-        for op in ops:
-            if not isinstance(op, Put):
-                count = collection.delete_one(wire.filter_for(op)).deleted_count
-            elif op.expect is Expect.ABSENT and collection.find_one({"_id": wire.id_of(op.key)}):
-                return False
-            else:
-                upsert = not is_stamped(op)
-                count = collection.replace_one(
-                    wire.filter_for(op), wire.body_of(op), upsert
-                ).matched_count
-            if is_stamped(op) and not count:
-                return False
-        return True
+        return all(_apply(collection, op) for op in ops)
+
+
+def is_stand_in(client: object) -> bool:
+    """Whether this is mongomock's client, or a test's wrapper round it, such as one that locks."""
+    package = type(client).__module__.partition(".")[0]
+    return package not in ("pymongo", "motor") and hasattr(client, "get_database")
+
+
+def _apply(collection: Collection[Document], op: Op) -> bool:
+    where, stamped = wire.filter_for(op), is_stamped(op)
+    if not isinstance(op, Put):
+        return collection.delete_one(where).deleted_count > 0 or not stamped
+    if op.expect is not Expect.ABSENT:
+        result = collection.replace_one(where, wire.body_of(op), upsert=not stamped)
+        return result.matched_count > 0 or not stamped
+    try:
+        collection.insert_one({"_id": wire.id_of(op.key), **wire.body_of(op)})
+    except DuplicateKeyError:
+        return False
+    return True

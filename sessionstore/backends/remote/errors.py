@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 
 from sessionstore.contract.errors import FailedPreconditionError, UnavailableError
 
-_SECRET = re.compile(r"://[^:/]*:([^/]+)@|(?i:password|key)\s*=\s*(?:'([^']+)'|([^&\s]+))")
+_SECRET = re.compile(r"://[^:/]*:([^/]+)@|(?i:password|access_key)\s*=\s*(?:'([^']+)'|([^&\s]+))")
 
 
 class MissingSchemaError(FailedPreconditionError):
