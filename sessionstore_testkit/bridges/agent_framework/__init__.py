@@ -1,0 +1,1 @@
+"""Microsoft Agent Framework has two protocols: session stores, and history providers."""

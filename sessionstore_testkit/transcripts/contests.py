@@ -1,0 +1,168 @@
+"""Races on message histories.
+
+These protocols have no mutator to hold a writer in, so a race is made certain in other ways: tasks
+start in the same turn of the loop, a long history widens the gap between a read and its write,
+and a writer in a second process pauses after every I/O step while this process acts.
+"""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import repeat
+from types import FrameType
+from typing import Any, TypeVar
+
+from sessionstore_testkit.harness.compare import show
+from sessionstore_testkit.harness.corpus import noise
+from sessionstore_testkit.harness.failures import Violation, require
+from sessionstore_testkit.harness.histories import History
+from sessionstore_testkit.harness.instance import Call
+from sessionstore_testkit.harness.kit import Kit
+from sessionstore_testkit.harness.nursery import is_io_step
+from sessionstore_testkit.harness.racing import acting_as, spawn, together
+from sessionstore_testkit.harness.trace import ACTOR, Step
+from sessionstore_testkit.transcripts.client import Chat, Transcripts, entry
+from sessionstore_testkit.transcripts.port import Entry
+
+C = TypeVar("C", bound=Transcripts)
+T = TypeVar("T")
+
+BALLAST = 60_000
+"""Characters enough to slow a read and a write, and too few to test a limit of size."""
+
+_READS = {"read", "readlines", "fetchone", "fetchall", "stat", "listdir", "scandir"}
+_PAUSES = 80
+
+
+def ballast(kit: Kit[Any]) -> Entry:
+    """A long message."""
+    return entry(noise(kit.random, BALLAST))
+
+
+def racers(actions: Sequence[Callable[[], T]]) -> Mapping[str, Callable[[], T]]:
+    """Name the racers A, B, C and so on."""
+    return dict(zip("ABCDEFGH", actions, strict=False))
+
+
+class ChatLog:
+    """A conversation as a list of tokens. Where batches are atomic, a token is three messages."""
+
+    def __init__(self, store: Transcripts, chat: Chat) -> None:
+        self.store = store
+        self._id = chat.id
+        self._before = len(chat.entries)
+        self._parts = ("", "+", "++") if store.kit.offers("batches") else ("",)
+        self._appends = store.kit.offers("appending")
+
+    def append(self, token: str) -> None:
+        """Add a token."""
+        kept = [] if self._appends else self.store.read(self._id)
+        self.store.write(self._id, kept + [entry(token + part) for part in self._parts])
+
+    def read(self) -> list[str]:
+        """Give the tokens."""
+        texts = [message["content"] for message in self.store.read(self._id)]
+        require(len(texts) >= self._before, "Messages that were written earlier have gone.")
+        texts, size = texts[self._before :], len(self._parts)
+        for start in range(0, len(texts), size):
+            batch = texts[start : start + size]
+            require(
+                batch == [batch[0] + part for part in self._parts],
+                f"The {size} messages of one write are not whole and together: {show(batch)} "
+                f"stands at position {self._before + start}.",
+            )
+        return texts[::size]
+
+
+class Race(History):
+    """A history whose readers need only see what was acknowledged before they began.
+
+    Appends that overlap may show in any order, and not always the same one, until both are done.
+    """
+
+    def __init__(self, kit: Kit[Any]) -> None:
+        super().__init__(kit)
+        self.kit = kit
+
+    def turn(self, log: ChatLog) -> None:
+        """Read, as an agent does, then append."""
+        acknowledged = [write for write in self.writes if write.outcome == "acknowledged"]
+        seen = log.read()
+        for write in acknowledged:
+            if write.token not in seen:
+                raise Violation(
+                    f"The write of {write.token!r} was acknowledged, but a later read lacks it.",
+                    self._story(write.step),
+                )
+        self.append(log.append)
+
+    def _story(self, lost: Step) -> list[Step]:
+        """A write, the others' writes that were then under way, and this racer's last read."""
+        steps = list(self.kit.trace.steps)
+        rivals = [
+            step
+            for step in steps
+            if step.kind == "write" and step.actor != lost.actor
+            if step.began < (lost.ended or 0) and lost.began < (step.ended or math.inf)
+        ]
+        read = [step for step in steps if step.actor == ACTOR.get()][-1]
+        return sorted([lost, *rivals[:2], read], key=lambda step: step.began)
+
+    def settle(self, *logs: ChatLog, whole_story: bool = False) -> None:
+        """Check the outcome through each instance."""
+        for log in logs:
+            self.check(log, whole_story)
+        refused = [write for write in self.writes if write.outcome == "unknown"]
+        require(
+            any(write.outcome == "acknowledged" for write in self.writes),
+            "Every write was refused. Of writers that race, one at least must win.",
+        )
+        if refused:
+            self.kit.advise("It refuses writes that race", refused[0].step.result)
+
+
+def abreast(kit: Kit[Any], contest: Callable[[Callable[..., list[Any]]], object]) -> None:
+    """Repeat a contest, giving it a way to start its racers together that varies a little."""
+
+    def start(stagger: int, actions: Sequence[Callable[[], T]]) -> list[T]:
+        return together(kit, racers(actions), stagger)
+
+    for attempt in kit.cases(kit.while_time_lasts(range(8 * kit.profile.rounds), at_least=4)):
+        contest(partial(start, attempt % 3))
+
+
+def while_dawdling(kit: Kit[C], slow: Callable[[C], T], meanwhile: Callable[[], object]) -> T:
+    """Have a second process act, pausing at every I/O step, and act here in each of its pauses."""
+    remote, pause = kit.remote(), min(0.004 + 3 * kit.pace.call, 0.05)
+    remote.instance.perform(Call(partial(_dawdle, pause)))
+    dawdler = spawn("A", partial(slow, remote))
+    try:
+        with acting_as("B"):
+            for _ in range(3 * _PAUSES):
+                meanwhile()
+                time.sleep(pause / 3)
+                if dawdler.done():
+                    break
+    finally:
+        dawdler.exception()
+    first = len(kit.trace.steps)
+    remote.close()
+    del kit.trace.steps[first:]
+    return dawdler.result()
+
+
+def _dawdle(pause: float, port: object) -> None:
+    pauses = repeat(True, _PAUSES)
+
+    def after_call(frame: FrameType, event: str, function: Any) -> None:
+        is_importing = frame.f_code.co_filename.startswith("<frozen importlib")
+        if event != "c_return" or is_importing:
+            return
+        if (function.__name__ in _READS or is_io_step(frame, function)) and next(pauses, False):
+            time.sleep(pause)
+
+    threading.setprofile(after_call)
+    sys.setprofile(after_call)

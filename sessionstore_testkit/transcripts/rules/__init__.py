@@ -1,0 +1,1 @@
+"""The rules that message-history protocols share: one module a group."""

@@ -1,0 +1,40 @@
+"""Size changes nothing."""
+
+from sessionstore_testkit.harness import corpus
+from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.transcripts.client import Bench, entry, turns
+from sessionstore_testkit.transcripts.rules.values import kept_or_refused
+
+
+@rule(cause="A message goes into one record, column or request, which has a limit. Split it.")
+def test_large_messages(kit: Bench) -> None:
+    """Incompressible messages of 70 KB, 0.5, 1.1 and 2.5 MB come back whole. One of 17 MB does
+    too, or is refused with nothing changed, which is an advisory."""
+    *usual, huge = corpus.RECORD_LIMITS
+    kit.allowance = 2 * huge / 1e6
+    for length in kit.cases([70_000, *usual]):
+        chat = kit.store.start([entry(corpus.noise(kit.random, length))])
+        kit.store.add(chat, turns(kit, 1))
+        kit.store.expect(chat, f"A message of {length:,} characters came back changed")
+    if not kept_or_refused(kit, entry(corpus.noise(kit.random, huge))):
+        kit.advise("It refuses a very large message", f"{huge:,} characters")
+
+
+@rule(cause="Each chunk is decoded by itself, or sizes are counted in characters and cut in bytes.")
+def test_character_across_a_boundary(kit: Bench) -> None:
+    """A long text of multi-byte characters, spaces or escapes comes back whole."""
+    kit.allowance += 10
+    for text in kit.cases(corpus.fragile_texts(kit.random, 270_000)):
+        kit.store.expect(kit.store.start([entry(text)]), "A long text came back changed")
+
+
+@rule(cause="Only one page of results is read, a default limit applies, or old messages are cut.")
+def test_many_messages(kit: Bench) -> None:
+    """A conversation of more than a thousand messages comes back whole and in order."""
+    kit.allowance += 120
+    chat = kit.store.new_chat()
+    for count in (130, 920):
+        kit.store.add(chat, turns(kit, count))
+        kit.store.expect(chat, "A long conversation came back changed")
+    if kit.offers("limit"):
+        kit.store.expect(chat, "These are not the last 1,020 messages", last=1020)

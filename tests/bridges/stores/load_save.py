@@ -1,0 +1,144 @@
+import asyncio
+import copy
+import hashlib
+import json
+import os
+import sqlite3
+import tempfile
+import threading
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sessionstore import ConversationView, SqliteSessionStore
+
+
+@contextmanager
+def view(directory):
+    with SqliteSessionStore(Path(directory) / "sessions.db") as store:
+        yield ConversationView(store)
+
+
+@contextmanager
+def async_view(directory):
+    with view(directory) as sync:
+        yield sync.aio
+
+
+class Memory:
+    """Sound. It persists nothing, and an absent conversation is None."""
+
+    def __init__(self):
+        self.chats = {}
+
+    async def load(self, conversation_id):
+        await asyncio.sleep(0)
+        return copy.deepcopy(self.chats.get(conversation_id))
+
+    async def save(self, conversation_id, messages):
+        await asyncio.sleep(0)
+        self.chats[conversation_id] = copy.deepcopy(messages)
+
+
+class Files:
+    """Sound. It takes no lock, so the last writer wins."""
+
+    def __init__(self, directory):
+        self.directory = Path(directory)
+
+    def path(self, conversation_id):
+        return self.directory / hashlib.sha256(conversation_id.encode()).hexdigest()
+
+    def load(self, conversation_id):
+        try:
+            return json.loads(self.path(conversation_id).read_text())
+        except FileNotFoundError:
+            return []
+
+    def save(self, conversation_id, messages):
+        with tempfile.NamedTemporaryFile("w", dir=self.directory, delete=False) as file:
+            json.dump(messages, file)
+        os.replace(file.name, self.path(conversation_id))
+
+
+class ShallowCopies(Memory):
+    async def save(self, conversation_id, messages):
+        self.chats[conversation_id] = [dict(message) for message in messages]
+
+
+class SkipsEmptySaves(Memory):
+    async def save(self, conversation_id, messages):
+        if messages:
+            await super().save(conversation_id, messages)
+
+
+class KeepsLastThousand(Memory):
+    async def save(self, conversation_id, messages):
+        await super().save(conversation_id, messages[-1000:])
+
+
+class FoldsCase(Files):
+    def path(self, conversation_id):
+        return super().path(conversation_id.lower())
+
+
+class SwallowsErrors(Files):
+    def save(self, conversation_id, messages):
+        try:
+            super().save(conversation_id, messages)
+        except TypeError:
+            return
+
+
+class WritesInPlace(Files):
+    lock = threading.Lock()
+
+    def load(self, conversation_id):
+        with self.lock:
+            return super().load(conversation_id)
+
+    def save(self, conversation_id, messages):
+        text = json.dumps(messages)
+        with self.lock:
+            self.path(conversation_id).write_text(text)
+
+
+class OneFile(Files):
+    lock = threading.Lock()
+
+    def load(self, conversation_id):
+        return dict(super().load("all")).get(conversation_id, [])
+
+    def save(self, conversation_id, messages):
+        with self.lock:
+            super().save("all", dict(super().load("all")) | {conversation_id: messages})
+
+
+class DeletesThenInserts:
+    def __init__(self, directory):
+        self.path = Path(directory) / "chats.db"
+        self.run("CREATE TABLE IF NOT EXISTS chats (id, messages)")
+
+    def run(self, sql, *values):
+        with closing(sqlite3.connect(self.path)) as db, db:
+            return db.execute(sql, values).fetchall()
+
+    def load(self, conversation_id):
+        rows = self.run("SELECT messages FROM chats WHERE id = ?", conversation_id)
+        return json.loads(rows[-1][0]) if rows else []
+
+    def save(self, conversation_id, messages):
+        text = json.dumps(messages)
+        self.run("DELETE FROM chats WHERE id = ?", conversation_id)
+        self.run("INSERT INTO chats VALUES (?, ?)", conversation_id, text)
+
+
+FAULTS = {
+    ShallowCopies: "atomicity::test_written_objects_are_copied",
+    SkipsEmptySaves: "basics::test_save_replaces",
+    KeepsLastThousand: "shards::test_many_messages",
+    FoldsCase: "ids::test_look_alikes",
+    SwallowsErrors: "atomicity::test_failed_write",
+    WritesInPlace: "atomicity::test_killed_write races::test_saves_across_processes",
+    OneFile: "races::test_unrelated_processes",
+    DeletesThenInserts: "atomicity::test_killed_write races::test_saves_across_processes",
+}

@@ -1,0 +1,135 @@
+"""The protocol is structural, so these need no SDK."""
+
+import asyncio
+import copy
+import json
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from tests.bridges.stores.load_save import Files
+
+
+class Memory:
+    """Sound. Each object has its own items."""
+
+    def __init__(self, session_id):
+        self.session_id = session_id
+        self.items = []
+
+    async def get_items(self, limit=None):
+        first = 0 if limit is None else max(len(self.items) - limit, 0)
+        return copy.deepcopy(self.items[first:])
+
+    async def add_items(self, items):
+        self.items.extend(copy.deepcopy(items))
+
+    async def pop_item(self):
+        return self.items.pop() if self.items else None
+
+    async def clear_session(self):
+        self.items = []
+
+
+class Rows:
+    """Sound. It has a row for each item."""
+
+    def __init__(self, session_id, directory):
+        self.session_id = session_id
+        self.path = Path(directory) / "items.db"
+        self.run("CREATE TABLE IF NOT EXISTS items (n INTEGER PRIMARY KEY, id, item)")
+
+    def run(self, sql, *values):
+        with closing(sqlite3.connect(self.path, timeout=30)) as db, db:
+            db.execute("PRAGMA synchronous = OFF")
+            return db.execute(sql, values).fetchall()
+
+    async def get_items(self, limit=None):
+        sql = "SELECT item FROM items WHERE id = ? ORDER BY n DESC LIMIT ?"
+        rows = self.run(sql, self.session_id, -1 if limit is None else max(limit, 0))
+        return [json.loads(item) for (item,) in reversed(rows)]
+
+    async def add_items(self, items):
+        sql = "INSERT INTO items (id, item) SELECT ?, value FROM json_each(?)"
+        self.run(sql, self.session_id, json.dumps([json.dumps(item) for item in items]))
+
+    async def pop_item(self):
+        sql = "DELETE FROM items WHERE n = (SELECT max(n) FROM items WHERE id = ?) RETURNING item"
+        rows = self.run(sql, self.session_id)
+        return json.loads(rows[0][0]) if rows else None
+
+    async def clear_session(self):
+        self.run("DELETE FROM items WHERE id = ?", self.session_id)
+
+
+class ZeroIsNoLimit(Memory):
+    async def get_items(self, limit=None):
+        return await super().get_items(limit or None)
+
+
+class FirstNotLast(Memory):
+    async def get_items(self, limit=None):
+        return copy.deepcopy(self.items[:limit])
+
+
+class AwaitsBeforeWriting(Memory):
+    async def add_items(self, items):
+        longer = self.items + copy.deepcopy(items)
+        await asyncio.sleep(0)
+        self.items = longer
+
+
+class KeyedById(Memory):
+    async def add_items(self, items):
+        for item in items:
+            if "id" not in item or all(old.get("id") != item["id"] for old in self.items):
+                await super().add_items([item])
+
+
+class CommitsEachItem(Rows):
+    async def add_items(self, items):
+        for item in items:
+            await super().add_items([item])
+
+
+class PopsInTwoSteps(Rows):
+    async def pop_item(self):
+        sql = "SELECT n, item FROM items WHERE id = ? ORDER BY n DESC LIMIT 1"
+        for n, item in self.run(sql, self.session_id):
+            self.run("DELETE FROM items WHERE n = ?", n)
+            return json.loads(item)
+        return None
+
+
+class ClearsByPattern(Rows):
+    async def clear_session(self):
+        self.run("DELETE FROM items WHERE id LIKE ?", self.session_id)
+
+
+class LocksOneProcess(Memory):
+    lock = threading.Lock()
+
+    def __init__(self, session_id, directory):
+        self.session_id = session_id
+        self.files = Files(directory)
+
+    @property
+    def items(self):
+        return self.files.load(self.session_id)
+
+    async def add_items(self, items):
+        with self.lock:
+            self.files.save(self.session_id, self.items + items)
+
+
+FAULTS = {
+    ZeroIsNoLimit: "limit::test_limit_of_zero",
+    FirstNotLast: "limit::test_last_messages",
+    AwaitsBeforeWriting: "races::test_lost_append races::test_lost_first_append",
+    KeyedById: "items::test_items_of_every_type",
+    CommitsEachItem: "atomicity::test_failed_write atomicity::test_killed_write",
+    PopsInTwoSteps: "races::test_pops_across_processes",
+    ClearsByPattern: "delete::test_others_are_kept",
+    LocksOneProcess: "races::test_appends_across_processes",
+}
