@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable
@@ -51,22 +52,19 @@ class _Executioner:
 
 
 def main(descriptor: int) -> None:
-    """Fork a process for each `open` request, and report when it has ended."""
-    connection = Connection(descriptor)
-    with suppress(EOFError, OSError):
-        while True:
-            request, payload = connection.recv()
-            if request != "open":
-                continue  # Meant for a process that died before reading it.
+    """Fork a process for each connection that is handed over, and hang up once it has ended."""
+    control = socket.socket(fileno=descriptor)
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        with Connection(descriptors[0]) as connection, suppress(EOFError, OSError):
+            _, job = connection.recv()
             try:
-                open_instance = pickle.loads(payload)  # Imports the store, once for all forks.
+                open_instance = pickle.loads(job)  # Imports the store, once for all forks.
             except Exception as error:
-                connection.send(("ended", _portable(error)))
+                connection.send(("raised", _portable(error)))
                 continue
             if (child := os.fork()) == 0:
                 _serve(connection, open_instance)
             os.waitpid(child, 0)
-            connection.send(("ended", None))
 
 
 def _serve(connection: Connection, open_instance: Callable[[], Instance]) -> NoReturn:

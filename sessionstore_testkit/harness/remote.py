@@ -41,23 +41,31 @@ class Nursery:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self.connection = Connection(ours.detach())
+        self._control = ours
+
+    def connect(self) -> Connection:
+        """A connection for one process. It is not reused: a kill can leave half a message in it."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+            return Connection(ours.detach())
 
     def close(self) -> None:
         """End the nursery and its child."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+        self._control.close()
 
 
 class RemoteInstance:
     """A store in a process of its own. It takes one call at a time."""
 
     def __init__(self, nursery: Nursery, open_instance: Callable[[], Instance]) -> None:
-        self._connection = nursery.connection
+        job = pickle.dumps(open_instance)
+        self._connection = nursery.connect()
         self._alive = True
         self._lock = threading.Lock()
-        job = pickle.dumps(open_instance)
         try:
             self._ask("open", job)
         except Exception:
@@ -90,11 +98,13 @@ class RemoteInstance:
         with self._lock:
             if not self._alive:
                 raise Killed
-            self._connection.send((request, argument))
-            reply, value = self._connection.recv()
-            self._alive = reply != "ended"
-        if reply == "ended":
-            raise value or Killed
+            try:
+                self._connection.send((request, argument))
+                reply, value = self._connection.recv()
+            except (EOFError, OSError):
+                self._alive = False
+                self._connection.close()
+                raise Killed from None
         if reply == "raised":
             raise value
         return value

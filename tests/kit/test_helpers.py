@@ -2,15 +2,20 @@
 
 import asyncio
 import math
+import os
 from datetime import timedelta, timezone
+from functools import partial
+from operator import methodcaller
 
 import pytest
 
 from sessionstore import SessionSnapshot
 from sessionstore_testkit.harness.compare import difference, show
-from sessionstore_testkit.harness.failures import Violation
+from sessionstore_testkit.harness.failures import Killed, Violation
 from sessionstore_testkit.harness.histories import Read, Write, check_history
-from sessionstore_testkit.harness.loop import Cancellation
+from sessionstore_testkit.harness.instance import Call, LocalInstance
+from sessionstore_testkit.harness.loop import Cancellation, Loop
+from sessionstore_testkit.harness.remote import Nursery, RemoteInstance
 from sessionstore_testkit.harness.trace import Step
 from sessionstore_testkit.run.known import KnownFailures
 from sessionstore_testkit.snapshots.data import at
@@ -144,3 +149,19 @@ def test_known_failure_needs_a_rule_and_a_reason(tmp_path, line, said):
     path.write_text(line)
     with pytest.raises(pytest.UsageError, match=f"known.txt:1: .*{said}"):
         KnownFailures.read(path, {"a::bb"})
+
+
+def test_half_a_message_from_a_dead_peer_does_not_reach_the_next_process():
+    nursery = Nursery()
+    try:
+        with nursery.connect() as connection:
+            os.write(connection.fileno(), b"\x00\x00\x01\x00half")
+        plain = partial(LocalInstance, dict, dict, Loop, False)
+        doomed = RemoteInstance(nursery, plain)
+        with pytest.raises(Killed):
+            doomed.die_in(0)
+            while True:
+                doomed.perform(Call(methodcaller("get", "x" * 50_000)))
+        assert RemoteInstance(nursery, plain).perform(Call(methodcaller("get", "a", 7))) == 7
+    finally:
+        nursery.close()
