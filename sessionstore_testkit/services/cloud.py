@@ -5,13 +5,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
 
 from . import addresses, install, launchers
 from .process import HOST, Command, Workspace, free_port
 from .service import Service, ServiceError
 
+# Earlier versions measure binary values after base64, and so refuse items that DynamoDB takes.
+_MOTO = SpecifierSet(">=5.2.2,<6")
 _COSMOS_PACKAGE, _COSMOS_VERSION = "@vercel/cosmosdb-server", "1.0.1"
 _FIRESTORE_JAR = "platform/cloud-firestore-emulator/cloud-firestore-emulator.jar"
 _FIRESTORE_MAIN = "com.google.cloud.datastore.emulator.firestore.CloudFirestore"
@@ -19,10 +24,7 @@ _FIRESTORE_MAIN = "com.google.cloud.datastore.emulator.firestore.CloudFirestore"
 
 @contextmanager
 def dynamodb() -> Iterator[Service]:
-    python = Path(sys.executable)
-    if not all(map(find_spec, ("moto", "flask", "flask_cors", "py_partiql_parser"))):
-        python = install.python_with("moto", "moto[dynamodb]>=5.1,<6", "flask", "flask-cors")
-    port = free_port()
+    python, port = _python_with_moto(), free_port()
     with Workspace() as workspace:
         command: Command = [python, "-P", launchers.DIRECTORY / "moto_dynamodb.py", str(port)]
         server = workspace.launch("moto", command, r"moto \S+(?= is ready)")
@@ -33,6 +35,13 @@ def dynamodb() -> Iterator[Service]:
             processes=workspace.servers,
             durable=False,
         )
+
+
+def _python_with_moto() -> Path:
+    modules = ("moto", "flask", "flask_cors", "py_partiql_parser")
+    if all(map(find_spec, modules)) and _MOTO.contains(version("moto"), prereleases=True):
+        return Path(sys.executable)
+    return install.python_with("moto", f"moto[dynamodb]{_MOTO}", "flask", "flask-cors")
 
 
 def firestore() -> AbstractContextManager[Service]:

@@ -3,10 +3,11 @@
 import queue
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from sessionstore import open_store
+from sessionstore import SessionStoreError, open_store
 from sessionstore.engine.driver import Delete, Expect, Key, Put
 
 from .records import contents, fresh, on, put
@@ -198,7 +199,12 @@ def test_a_write_larger_than_any_request(driver, keys):
 def test_subscribers_are_woken(driver, keys):
     wakes = queue.SimpleQueue()
     [stamp] = driver.write([put(keys[0], expect=Expect.ABSENT)])
-    cancel = driver.subscribe(keys[0], lambda: wakes.put(contents(driver, keys[0])))
+
+    def wake():
+        with suppress(SessionStoreError):  # A late one may find the driver closed.
+            wakes.put(contents(driver, keys[0]))
+
+    cancel = driver.subscribe(keys[0], wake)
     try:
         for _ in range(2):  # One for subscribing, and one when listening begins.
             wakes.get(timeout=20)

@@ -91,3 +91,17 @@ def test_node_is_installed_when_missing(cache, monkeypatch):
     with services.start("cosmos", local=True) as service:
         assert str(service.processes[0].command[0]).startswith(str(cache))
         assert use_cosmos(service.url, write=True)
+
+
+@pytest.mark.parametrize("installed", ["5.1.22", "6.0.0"])
+def test_a_moto_of_another_version_is_passed_over(monkeypatch, installed):
+    def install(name, *requirements):
+        raise services.ServiceError(f"would install {requirements[0]}")
+
+    monkeypatch.setattr("sessionstore_testkit.services.cloud.version", lambda _: installed)
+    monkeypatch.setattr("sessionstore_testkit.services.install.python_with", install)
+    with (
+        pytest.raises(services.ServiceError, match=r"would install moto.*>=5\.2\.2"),
+        services.start("dynamodb", local=True),
+    ):
+        pass
