@@ -22,5 +22,9 @@ BRIDGE = Bridge(
     methods=("get_session", "create_session", "append_event", "list_sessions", "delete_session"),
     recognises=lambda store_class: transcripts.has(store_class, "create_session", "append_event"),
     adapt=ServicePort,
-    lacks={**transcripts.APPENDS, "nan": "ADK's own serialisation writes NaN as null"},
+    lacks={
+        **transcripts.APPENDS,
+        "free_form": "events are typed",
+        "nan": "ADK's own serialisation writes NaN as null",
+    },
 )

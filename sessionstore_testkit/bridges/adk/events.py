@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from sessionstore_testkit.bridges.adk.client import Bench, texts
+from sessionstore_testkit.bridges.adk.port import text_of
 from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.suite import rule
@@ -20,8 +21,8 @@ def test_session_object_is_updated(kit: Bench) -> None:
     """`append_event` gives the event back, and adds it and its delta to the object passed in."""
     session = kit.store.create(kit.store.new_key(), {"a": 1})
     for text in ("one", "two"):
-        given = kit.store.append(session, text, {"b": text, "app:c": 1}, id=text)
-        require(getattr(given, "id", None) == text, "append_event did not give the event back.")
+        given = kit.store.append(session, text, {"b": text, "app:c": 1})
+        require(given and text_of(given) == text, "append_event did not give the event back.")
     require_same(
         {"events": ["one", "two"], "state": {"a": 1, "b": "two", "app:c": 1}},
         {"events": texts(session), "state": dict(session.state)},

@@ -29,7 +29,8 @@ def event(text: str, delta: dict[str, Any] | None = None, role: str = "user", **
 
     content = {"role": "user" if role == "user" else "model", "parts": [{"text": text}]}
     fields: dict[str, Any] = {"author": role, "invocation_id": "turn", "content": content}
-    return Event(**fields | {"actions": EventActions(state_delta=delta or {})} | more)
+    fields["actions"] = EventActions(state_delta=delta or {})
+    return Event(**fields | more)
 
 
 def text_of(stored: Any) -> str | None:

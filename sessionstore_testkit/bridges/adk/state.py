@@ -57,6 +57,14 @@ def test_values_and_keys(kit: Bench) -> None:
     check_in_bulk(kit, changes, partial(_check_changes, kit))
 
 
+@rule(cause="State goes into a column or a record that has a limit.")
+def test_large_state(kit: Bench) -> None:
+    """Values of 70 KB and 0.5 MB come back whole in every scope."""
+    kit.allowance += 10
+    old, new = (corpus.noise(kit.random, length) for length in (70_000, corpus.RECORD_LIMITS[0]))
+    _check_changes(kit, [("text", old, new)])
+
+
 @rule(cause="The database's JSON functions cut text at a NUL, or round a long integer.")
 def test_awkward_state_is_kept_or_refused(kit: Bench) -> None:
     """NUL and an integer past 64 bits in a delta come back exactly, or are refused with nothing

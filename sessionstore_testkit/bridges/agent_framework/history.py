@@ -70,6 +70,7 @@ BRIDGE = Bridge(
     lacks={
         **transcripts.APPENDS,
         "batches": "save_messages need not be all or nothing",
+        "free_form": "messages are typed",
         "limit": "get_messages gives the whole history",
         "idempotent_delete": "clear is not part of the protocol",
     },

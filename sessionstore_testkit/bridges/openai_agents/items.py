@@ -1,31 +1,10 @@
-"""Items of every type are kept, and the newest can be taken back."""
-
-from typing import Any
+"""The newest item can be taken back."""
 
 from sessionstore_testkit.bridges.openai_agents.client import Bench
 from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import unless_refused
-from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Chat, entry, turns
-
-_ITEMS: list[dict[str, Any]] = [
-    {"role": "user", "content": [{"type": "input_image", "image_url": "data:,", "detail": "auto"}]},
-    {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": None},
-    {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "f", "arguments": '{"a":1}'},
-    {"type": "function_call_output", "call_id": "c1", "output": ""},
-    # The SDK gives this one id to every item that comes from a Chat Completions model.
-    *(
-        {
-            "type": "message",
-            "id": "__fake_id__",
-            "role": "assistant",
-            "status": "completed",
-            "content": [{"type": "output_text", "text": text, "annotations": []}],
-        }
-        for text in ("one", "two")
-    ),
-]
 
 
 def _pop(kit: Bench, chat: Chat) -> None:
@@ -33,16 +12,6 @@ def _pop(kit: Bench, chat: Chat) -> None:
     got = kit.store.pop(chat.id)
     require_same({"the item": want}, {"the item": got}, "pop_item did not give the newest item")
     kit.store.expect(chat, "pop_item did not remove just the newest item")
-
-
-@rule(cause="Items are fitted to `role` and `content`, or keyed by `id` or `call_id`.")
-def test_items_of_every_type(kit: Bench) -> None:
-    """Tool calls, their outputs, reasoning, and items that share an id come back exactly."""
-    check_in_bulk(
-        kit,
-        _ITEMS,
-        lambda some: kit.store.expect(kit.store.start(list(some)), "An item came back changed"),
-    )
 
 
 @rule(cause="The newest item is chosen by timestamp, or removed by content, or a counter lags.")

@@ -1,6 +1,6 @@
 """A write that fails harms nothing, and stored messages are never the caller's own objects.
 
-A write is all or nothing where the protocol says so. Elsewhere its first few messages may land.
+Where the protocol does not make a write all or nothing, its first few messages may land.
 """
 
 import time

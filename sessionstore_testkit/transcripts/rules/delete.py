@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench, Chat, turns
@@ -41,3 +42,15 @@ def test_others_are_kept(kit: Bench) -> None:
         for chat in chats:
             with kit.trace.aside():
                 kit.store.expect(chat, "Removing one conversation changed another")
+
+
+@rule(cause="Keys are made by adding a suffix to the id, so one id's key is another id's.")
+def test_removing_a_similar_id(kit: Bench) -> None:
+    """Removing an id that was never written leaves a conversation whose id it starts with, or that
+    starts with it."""
+    chat = kit.store.start(2)
+    suffixes = [mark + word for mark in ":." for word in ("messages", "items", "events", "json")]
+    for other in (chat.id[:-1], *(chat.id + suffix for suffix in suffixes)):
+        refusal(partial(kit.store.delete, Chat(other)))
+        with kit.trace.aside():
+            kit.store.expect(chat, "Removing one conversation changed another")

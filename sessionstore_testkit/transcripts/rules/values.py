@@ -13,6 +13,16 @@ from sessionstore_testkit.transcripts.client import Bench, entry
 from sessionstore_testkit.transcripts.port import Entry
 
 _CHANGED = "A message came back changed"
+_SHAPED: list[Entry] = [
+    {"role": "user", "content": [{"type": "input_image", "image_url": "data:,", "detail": "auto"}]},
+    {"role": "assistant", "content": None, "tool_calls": [{"id": "c0", "type": "function"}]},
+    {"role": "tool", "tool_call_id": "c0", "content": "rain"},
+    {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": None},
+    {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "f", "arguments": '{"a":1}'},
+    {"type": "function_call_output", "call_id": "c1", "output": ""},
+    # The OpenAI Agents SDK gives this one id to every item from a Chat Completions model.
+    *({"id": "__fake_id__", "role": "assistant", "content": text} for text in ("one", "two")),
+]
 
 
 def _round_trip(kit: Bench, messages: Sequence[Entry]) -> None:
@@ -68,6 +78,15 @@ def test_keys(kit: Bench) -> None:
 def test_nulls_and_shapes(kit: Bench) -> None:
     """Structured data in a message is kept, with its nulls, empty containers and nesting."""
     _check(kit, _holding(corpus.SHAPES))
+
+
+@rule(
+    cause="Messages are fitted to a `role` and a `content` of text, or keyed by `id` or `call_id`.",
+    needs="free_form",
+)
+def test_messages_of_any_shape(kit: Bench) -> None:
+    """Tool calls, their outputs, content in parts, and messages that share an id are all kept."""
+    _check(kit, _SHAPED)
 
 
 @rule(cause="The value is stripped, replaced or rounded to fit. Keep it, or refuse the write.")

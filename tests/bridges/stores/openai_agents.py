@@ -127,7 +127,7 @@ FAULTS = {
     ZeroIsNoLimit: "limit::test_limit_of_zero",
     FirstNotLast: "limit::test_last_messages",
     AwaitsBeforeWriting: "races::test_lost_append races::test_lost_first_append",
-    KeyedById: "items::test_items_of_every_type",
+    KeyedById: "values::test_messages_of_any_shape",
     CommitsEachItem: "atomicity::test_failed_write atomicity::test_killed_write",
     PopsInTwoSteps: "races::test_pops_across_processes",
     ClearsByPattern: "delete::test_others_are_kept",
