@@ -28,8 +28,13 @@ def load(name: str) -> Bridge:
     return bridge
 
 
-def choose(factory: Any) -> Bridge:
-    """The bridge for a store's class. For any other factory it is the contract's, until built."""
+def choose(factory: Any, name: str | None = None) -> Bridge:
+    """The bridge that is named, or else the one for a store's class.
+
+    For any other factory it is the contract's, until a store has been built.
+    """
+    if name:
+        return load(name)
     store_class = inspect.unwrap(factory, stop=inspect.isclass)
     if inspect.isclass(store_class):
         for bridge in map(load, NAMES):

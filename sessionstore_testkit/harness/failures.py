@@ -1,6 +1,7 @@
 """The ways in which a rule ends early."""
 
 import json
+import re
 import sqlite3
 import sysconfig
 import traceback
@@ -12,11 +13,8 @@ from sessionstore_testkit.harness.trace import Step
 
 T = TypeVar("T")
 
-_NOT_THE_STORE = (
-    str(Path(__file__).parents[1]),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
-    "<",
-)
+_KIT = str(Path(__file__).parents[1])
+_NOT_THE_STORE = (_KIT, *(sysconfig.get_path(name) for name in ("stdlib", "purelib")), "<")
 _ACCIDENTS = (
     AttributeError,
     EOFError,
@@ -53,7 +51,7 @@ class StoreRaised(Violation):
         """Whether the store crashed, as opposed to choosing to refuse."""
         if type(self.error) is RuntimeError:
             return "during iteration" in str(self.error)
-        return type(self.error) in _ACCIDENTS
+        return type(self.error) in _ACCIDENTS and not _is_deliberate(self.error)
 
 
 class Abandoned(BaseException):
@@ -98,6 +96,14 @@ def describe(error: BaseException) -> str:
     if len(text) > 300:
         text = text[:300].rpartition(" ")[0] + " ..."  # Whole words, so secrets can be found.
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    """Whether a built-in exception comes from a `raise` statement, not a failed operation."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if type(error).__module__ != "builtins" or frames[-1].filename.startswith((_KIT, "<")):
+        return False
+    return re.search(r"\braise\b", frames[-1].line or "") is not None
 
 
 def _origin(error: BaseException) -> str:

@@ -9,23 +9,27 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from sessionstore_testkit import bridges
 from sessionstore_testkit.harness.failures import StoreRaised, TargetError, Violation, describe
 from sessionstore_testkit.harness.instance import Instance, LocalInstance
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import Loop
 from sessionstore_testkit.harness.pace import Pace, Profile
 from sessionstore_testkit.harness.remote import Nursery, RemoteInstance
-from sessionstore_testkit.harness.suite import Rule, Suite
+from sessionstore_testkit.harness.suite import Bridge, Rule, Suite
 from sessionstore_testkit.harness.supervise import supervise
-from sessionstore_testkit.targets.target import POLL_INTERVAL, Target
+from sessionstore_testkit.harness.target import POLL_INTERVAL, Target
 
 
 class Subject:
     """A target that has been built once, to see that it can be and what it is."""
 
     def __init__(
-        self, target: Target, profile: Profile, seed: int, timeout: float, bridge: str | None = None
+        self,
+        target: Target,
+        profile: Profile,
+        seed: int,
+        timeout: float,
+        choose_bridge: Callable[[Any], Bridge],
     ) -> None:
         self.target = target
         self.name = target.name
@@ -37,8 +41,10 @@ class Subject:
         """Whether the target gives the same object every time."""
         self.sample: Any = None
         """A closed instance, adapted, for looking at its methods."""
-        self._chosen_bridge = bridge
-        self.bridge = bridges.load(bridge) if bridge else bridges.choose(target.factory)
+        self.hung_groups: list[str] = []
+        """The group of each rule that has unexpectedly hung."""
+        self._choose_bridge = choose_bridge
+        self.bridge = choose_bridge(target.factory)
         self._reasons: dict[str, str | None] = {}
         self._loops: dict[bool, Loop] = {}
         self._nursery: Nursery | None = None
@@ -124,8 +130,7 @@ class Subject:
     def _meet(self, kit: Kit[Any]) -> None:
         kit.allowance = 30
         first = kit.open().instance
-        if not self._chosen_bridge:
-            self.bridge = bridges.choose(type(first.store))
+        self.bridge = self._choose_bridge(type(first.store))
         methods = [getattr(first.store, name, None) for name in self.bridge.methods]
         if not all(map(callable, methods)):
             raise Violation(

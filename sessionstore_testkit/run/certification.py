@@ -58,9 +58,7 @@ class Certification:
         sys.path.insert(0, str(self._config.invocation_params.dir))
         try:
             for target in resolve(settings.targets, settings.arguments, self._server):
-                subject = Subject(
-                    target, settings.profile, settings.seed, settings.timeout, settings.bridge
-                )
+                subject = settings.subject(target)
                 self._resources.callback(subject.close)
                 self._plan[subject] = rules_for(subject.suite, settings.required)
         except TargetError as error:
@@ -102,8 +100,8 @@ class Certification:
         if not (isinstance(item, RuleItem) and item.finding and call.when == "call"):
             return report
         result = item.finding.result
-        if result.outcome is Outcome.NOT_OFFERED:
-            report.longrepr = (ROOT, 1, f"Skipped: not offered: {result.reason}")
+        if reason := item.finding.why_skipped:
+            report.longrepr = (ROOT, 1, f"Skipped: {reason}")
         elif reason := self._known.reason(item.rule.id, item.subject.name):
             if result.failure:
                 result.outcome, result.reason = Outcome.KNOWN_FAILURE, reason

@@ -6,7 +6,6 @@ from typing import Any
 
 import pytest
 
-from sessionstore_testkit.certificate import Outcome
 from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.harness.suite import Rule
 from sessionstore_testkit.run.judging import Finding, judge
@@ -51,12 +50,12 @@ class RuleItem(pytest.Item):
 
     def runtest(self) -> None:
         """Judge the store."""
-        self.finding = judge(self.subject, self.rule, self.rerun)
-        result = self.finding.result
-        if result.outcome is Outcome.NOT_OFFERED:
-            pytest.skip(f"not offered: {result.reason}")
-        if result.failure:
-            raise RuleFailed(lay_out(self.rule, result.failure))
+        is_known_failure = self.get_closest_marker("xfail") is not None
+        self.finding = judge(self.subject, self.rule, self.rerun, is_known_failure)
+        if reason := self.finding.why_skipped:
+            pytest.skip(reason)
+        if failure := self.finding.result.failure:
+            raise RuleFailed(lay_out(self.rule, failure))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         """Show the failure's own text, with no traceback."""

@@ -3,13 +3,16 @@
 import math
 import secrets
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from sessionstore_testkit import bridges, certificate
 from sessionstore_testkit.harness.pace import PROFILES, Profile
-from sessionstore_testkit.plugin import ini_key
+from sessionstore_testkit.harness.subject import Subject
+from sessionstore_testkit.harness.target import Target
+from sessionstore_testkit.run.options import ini_key
 
 DEFAULT_TIMEOUT = 15.0
 
@@ -45,6 +48,11 @@ class Settings:
             timeout=_timeout(_value(config, "sessionstore-timeout")),
             bridge=_choice(config, "sessionstore-bridge", [*bridges.NAMES]),
         )
+
+    def subject(self, target: Target) -> Subject:
+        """Build a target for the first time, or raise `TargetError`."""
+        choose = partial(bridges.choose, name=self.bridge)
+        return Subject(target, self.profile, self.seed, self.timeout, choose)
 
 
 def _values(config: pytest.Config, option: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The suite as an ordinary test class, for a store's own tests."""
 
+import dataclasses
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -7,17 +8,16 @@ from typing import Any, ClassVar
 import pytest
 
 from sessionstore_testkit import bridges
-from sessionstore_testkit.certificate import Outcome
 from sessionstore_testkit.harness.failures import TargetError
 from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.harness.suite import Rule
+from sessionstore_testkit.harness.target import Target
 from sessionstore_testkit.run.exit_guard import guard_exit
 from sessionstore_testkit.run.judging import judge
 from sessionstore_testkit.run.known import KnownFailures
 from sessionstore_testkit.run.plan import rules_for
 from sessionstore_testkit.run.settings import Settings
 from sessionstore_testkit.run.telling import lay_out
-from sessionstore_testkit.targets.target import Target
 
 _SUBJECTS = pytest.StashKey[dict[type, Subject]]()
 
@@ -46,7 +46,7 @@ class StoreSuite:
         if metafunc.function is not StoreSuite.test_rule:
             return
         cls = type(self)
-        bridge = bridges.load(cls.bridge) if cls.bridge else bridges.choose(cls.target)
+        bridge = bridges.choose(cls.target, cls.bridge)
         rules = rules_for(bridge.suite, cls.require)
         if unknown := cls.known_failures.keys() - {rule.id for rule in rules}:
             pytest.fail(f"known_failures: there is no rule {min(unknown)}", pytrace=False)
@@ -70,11 +70,12 @@ class StoreSuite:
         options = [f"--sessionstore-profile={subject.profile.name}"]
         options.append(f"--sessionstore-seed={subject.seed}")
         node = str(request.config.cwd_relative_nodeid(request.node.nodeid))
-        result = judge(subject, rule, shlex.join(["pytest", *options, node])).result
-        if result.outcome is Outcome.NOT_OFFERED:
-            pytest.skip(f"not offered: {result.reason}")
-        if result.failure:
-            pytest.fail(lay_out(rule, result.failure), pytrace=False)
+        rerun = shlex.join(["pytest", *options, node])
+        finding = judge(subject, rule, rerun, rule.id in self.known_failures)
+        if reason := finding.why_skipped:
+            pytest.skip(reason)
+        if failure := finding.result.failure:
+            pytest.fail(lay_out(rule, failure), pytrace=False)
 
 
 def _subject(
@@ -87,7 +88,7 @@ def _subject(
         settings = Settings.of(config, default_profile=suite.profile)
         name = getattr(suite.target, "__name__", suite.__name__)
         target = Target(name, name, suite.target, dict(arguments))
-        subject = Subject(target, settings.profile, settings.seed, settings.timeout, suite.bridge)
+        subject = dataclasses.replace(settings, bridge=suite.bridge).subject(target)
         config.add_cleanup(subject.close)
         subjects[suite] = subject
     subjects[suite].target.arguments = dict(arguments)

@@ -12,8 +12,9 @@ from typing import Any
 import sessionstore
 from sessionstore_testkit import services
 from sessionstore_testkit.harness.failures import TargetError, describe
+from sessionstore_testkit.harness.target import Target, redact, secrets_in
+from sessionstore_testkit.targets.imported import Imported
 from sessionstore_testkit.targets.reference import EMBEDDED, Reference
-from sessionstore_testkit.targets.target import Imported, Target, redact, secrets_in
 
 _AIO = re.compile(r"^([\w+-]+?)\+aio(?=$|://)")
 

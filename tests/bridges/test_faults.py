@@ -4,6 +4,7 @@ import importlib
 
 import pytest
 
+from sessionstore_testkit import bridges
 from sessionstore_testkit.certificate import Outcome
 from sessionstore_testkit.harness.pace import PROFILES
 from sessionstore_testkit.harness.subject import Subject
@@ -23,7 +24,7 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5)
 @pytest.mark.parametrize("spec", FAULTS, ids=lambda spec: spec.rpartition(".")[2])
 def test_the_fault_is_found_and_explained(spec, seed):
     (target,) = resolve([spec], {}, None)
-    subject = Subject(target, PROFILES["quick"], seed, timeout=20)
+    subject = Subject(target, PROFILES["quick"], seed, 20, bridges.choose)
     rules = {rule.id: rule for rule in subject.suite.rules}
     try:
         results = [judge(subject, rules[name], "").result for name in FAULTS[spec]]

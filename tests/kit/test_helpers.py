@@ -16,11 +16,11 @@ from sessionstore_testkit.harness.histories import Read, Write, check_history
 from sessionstore_testkit.harness.instance import Call, LocalInstance
 from sessionstore_testkit.harness.loop import Cancellation, Loop
 from sessionstore_testkit.harness.remote import Nursery, RemoteInstance
+from sessionstore_testkit.harness.target import redact, secrets_in
 from sessionstore_testkit.harness.trace import Step
 from sessionstore_testkit.run.known import KnownFailures
 from sessionstore_testkit.snapshots.data import at
 from sessionstore_testkit.snapshots.model import Model
-from sessionstore_testkit.targets.target import redact, secrets_in
 
 
 @pytest.mark.parametrize(
