@@ -7,26 +7,40 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NoReturn
+from importlib.metadata import version
+from typing import Annotated, NoReturn
 
 import typer
 
 from sessionstore.cli import cleaning, looking, moving
-from sessionstore.cli.arguments import Prefix
 from sessionstore.cli.terminal import hide_passwords, warn
 from sessionstore.contract.errors import SessionStoreError
 
 INTERRUPTED = 130
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 @app.callback(invoke_without_command=True)
-def _before_command(context: typer.Context, prefix: Prefix = None) -> None:
+def _before_command(
+    context: typer.Context,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="TENANT", help="The tenant, for any command.")
+    ] = None,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Look inside a session store, move it and clean it.
 
     Commands take the store's URL first. It may be left out when SESSIONSTORE_URL is set.
     """
+    if show_version:
+        print(f"sessionstore {version('sessionstore')}")
+        raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
         raise typer.Exit(2)

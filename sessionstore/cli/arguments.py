@@ -10,6 +10,7 @@ import typer
 from sessionstore.backends.urls import open_store
 from sessionstore.core.options import StoreOptions
 from sessionstore.core.store import BaseStore
+from sessionstore.operations.walking import DEFAULT_TENANT
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")
@@ -36,6 +37,9 @@ Url = Annotated[
 ]
 Prefix = Annotated[
     str | None, typer.Option(metavar="TENANT", help="The tenant to work on. Default: global.")
+]
+OnlyPrefix = Annotated[
+    str | None, typer.Option(metavar="TENANT", help="Only this tenant. Default: all.")
 ]
 AllTenants = Annotated[bool, typer.Option("--all-tenants", help="Work on every tenant.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -91,5 +95,5 @@ def connect(
         options["prefix"] = prefix
     elif all_tenants:
         # With a function here, `sweep` covers every tenant, even one with no session left.
-        options["prefix"] = lambda _: "global"
+        options["prefix"] = lambda _: DEFAULT_TENANT
     return open_store(url, **options)

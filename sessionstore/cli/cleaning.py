@@ -1,5 +1,6 @@
 """`abort`, `rm`, `prune` and `check`."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import Annotated
@@ -7,11 +8,11 @@ from typing import Annotated
 import typer
 
 from sessionstore import operations
-from sessionstore.cli import views
 from sessionstore.cli.arguments import (
     AllTenants,
     AsJson,
     OlderThan,
+    OnlyPrefix,
     Prefix,
     Url,
     UsageError,
@@ -19,14 +20,12 @@ from sessionstore.cli.arguments import (
     url_and_many,
 )
 from sessionstore.cli.looking import as_json
-from sessionstore.cli.moving import note_other_tenants
 from sessionstore.cli.terminal import (
     Screen,
     conclude,
     confirm,
     count,
     print_json,
-    redacted,
     warn,
     working,
 )
@@ -90,19 +89,28 @@ def rm(
     _require_one_choice(sessions, older_than, all_tenants)
     with connect(url, prefix, all_tenants) as store:
         idle, problems = ([], []) if older_than is None else _idle(store, older_than, all_tenants)
-        if dry_run or not yes:
-            views.print_sessions(idle, all_tenants)
-            for session_id in sessions:
-                Screen().line(redacted(session_id))
-        if (sessions or idle) and not (dry_run or yes):
-            confirm(f"Remove {count(len(sessions or idle), 'session')} for good?")
-        with working("Counting" if dry_run else "Removing") as progress:
-            report = operations.remove_sessions(
-                store, sessions or idle, dry_run=dry_run, progress=progress
-            )
+        run = partial(operations.remove_sessions, store, sessions or idle)
+        report = _with_consent(run, "Remove", _removed, dry_run, yes)
     report.problems += problems
-    amount = f"{count(report.sessions, 'session')} with {count(report.snapshots, 'snapshot')}"
-    conclude(report, f"{'Would remove' if dry_run else 'Removed'} {amount}.")
+    conclude(report, f"{'Would remove' if dry_run else 'Removed'} {_removed(report)}.")
+
+
+def _removed(report: Report) -> str:
+    return f"{count(report.sessions, 'session')} with {count(report.snapshots, 'snapshot')}"
+
+
+def _with_consent(
+    run: Callable[..., Report], verb: str, amount: Callable[[Report], str], dry_run: bool, yes: bool
+) -> Report:
+    """Unless told yes, first list what would go and ask. A dry run stops at the list."""
+    if dry_run or not yes:
+        with working("Counting", itemize=True) as progress:
+            report = run(dry_run=True, progress=progress)
+        if dry_run or not report.sessions:
+            return report
+        confirm(f"{verb} {amount(report)} for good?")
+    with working("Removing") as progress:
+        return run(progress=progress)
 
 
 def _idle(
@@ -144,15 +152,8 @@ def prune(
             older_than=older_than,
             all_tenants=all_tenants,
         )
-        if dry_run or not yes:
-            with working("Counting", itemize=True) as progress:
-                report = run(dry_run=True, progress=progress)
-            if dry_run or not report.snapshots:
-                return conclude(report, f"Would prune {_pruned(report)}.")
-            confirm(f"Prune {_pruned(report)} for good?")
-        with working("Pruning") as progress:
-            report = run(progress=progress)
-    return conclude(report, f"Pruned {_pruned(report)}.")
+        report = _with_consent(run, "Prune", _pruned, dry_run, yes)
+    conclude(report, f"{'Would prune' if dry_run else 'Pruned'} {_pruned(report)}.")
 
 
 def _pruned(report: Report) -> str:
@@ -161,7 +162,7 @@ def _pruned(report: Report) -> str:
 
 def check(
     url: Url = None,
-    prefix: Prefix = None,
+    prefix: OnlyPrefix = None,
     all_tenants: AllTenants = False,
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Then free what expiry, pruning or a crash left.")
@@ -169,11 +170,10 @@ def check(
     json: AsJson = False,
 ) -> None:
     """Read everything, and report damage by session."""
-    with connect(url, prefix, all_tenants) as store:
-        with working("Checking") as progress:
-            report = operations.check_store(store, all_tenants=all_tenants, progress=progress)
-            swept = store.sweep() if sweep else None
-        note_other_tenants(store, prefix, all_tenants)
+    all_tenants = all_tenants or prefix is None
+    with connect(url, prefix, all_tenants) as store, working("Checking") as progress:
+        report = operations.check_store(store, all_tenants=all_tenants, progress=progress)
+        swept = store.sweep() if sweep else None
     if json:
         counts = {"sessions": report.sessions, "snapshots": report.snapshots, "swept": swept}
         print_json(counts | {"problems": [as_json(problem) for problem in report.problems]})

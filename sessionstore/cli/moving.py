@@ -9,6 +9,7 @@ import typer
 from sessionstore import operations
 from sessionstore.cli.arguments import (
     AllTenants,
+    OnlyPrefix,
     Prefix,
     Url,
     UsageError,
@@ -20,6 +21,7 @@ from sessionstore.cli.terminal import conclude, count, warn, working
 from sessionstore.core.store import BaseStore
 from sessionstore.operations import Report
 from sessionstore.operations.output_file import partial_path
+from sessionstore.operations.walking import DEFAULT_TENANT
 
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the target's snapshots where they differ.")
@@ -63,7 +65,8 @@ def export(
                 all_tenants=all_tenants,
                 progress=progress,
             )
-        note_other_tenants(store, prefix, all_tenants)
+        if prefix is None and not all_tenants:
+            _note_other_tenants(store)
     if existed and report.problems:
         warn(f"{file} was kept. What could be read is in {partial_path(file)}.")
     conclude(report, f"Exported {_amount(report)}.", err=True)
@@ -75,7 +78,10 @@ def import_(
         str | None,
         typer.Argument(metavar="PATH", help="JSON Lines, a folder, or - for standard input."),
     ] = None,
-    prefix: Prefix = None,
+    prefix: Annotated[
+        str | None,
+        typer.Option(metavar="TENANT", help="Into this tenant. Default: as the input says."),
+    ] = None,
     all_tenants: AllTenants = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -88,7 +94,7 @@ def import_(
         report = operations.import_sessions(
             store,
             sys.stdin.buffer if path == "-" else path,
-            all_tenants=all_tenants,
+            all_tenants=prefix is None,
             tenant=prefix,
             overwrite=overwrite,
             progress=progress,
@@ -101,38 +107,35 @@ def copy(
         str | None, typer.Argument(metavar="SOURCE", help="A URL. Default: SESSIONSTORE_URL.")
     ] = None,
     target: Annotated[str | None, typer.Argument(metavar="TARGET", help="A URL.")] = None,
-    prefix: Prefix = None,
+    prefix: OnlyPrefix = None,
     all_tenants: AllTenants = False,
     to_prefix: Annotated[
         str | None, typer.Option(metavar="TENANT", help="The tenant's name in the target.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Copy sessions from one store to another."""
+    """Copy one tenant, or all, from one store to another."""
     if target is None:
         source, target = None, source
     if target is None:
         raise UsageError("TARGET is missing")
-    if to_prefix is not None and all_tenants:
-        raise UsageError("give --to-prefix or --all-tenants, not both")
+    if to_prefix is not None and prefix is None:
+        raise UsageError(f"--to-prefix needs --prefix, such as --prefix {DEFAULT_TENANT}")
     with (
         connect(source, prefix, all_tenants) as old,
         connect(target, prefix if to_prefix is None else to_prefix, may_create=True) as new,
+        working("Copying") as progress,
     ):
-        with working("Copying") as progress:
-            report = operations.copy_sessions(
-                old, new, all_tenants=all_tenants, overwrite=overwrite, progress=progress
-            )
-        note_other_tenants(old, prefix, all_tenants)
+        report = operations.copy_sessions(
+            old, new, all_tenants=prefix is None, overwrite=overwrite, progress=progress
+        )
     conclude(report, f"Copied {_amount(report)}.")
 
 
-def note_other_tenants(store: BaseStore, prefix: str | None, all_tenants: bool) -> None:
+def _note_other_tenants(store: BaseStore) -> None:
     """Keep someone who named no tenant from believing that they covered the whole store."""
-    if prefix is None and not all_tenants:
-        others = sum(tenant != store.settings.prefix for tenant in store.list_tenants())
-        if others:
-            warn(f"The store has {count(others, 'other tenant')}, which --all-tenants includes.")
+    if others := sum(tenant != DEFAULT_TENANT for tenant in store.list_tenants()):
+        warn(f"The store has {count(others, 'other tenant')}, which --all-tenants includes.")
 
 
 def _url_and_path(first: str | None, second: str | None, name: str) -> tuple[str | None, str]:
@@ -146,6 +149,9 @@ def _url_and_path(first: str | None, second: str | None, name: str) -> tuple[str
 
 def _amount(report: Report) -> str:
     unchanged = f" ({report.unchanged:,} already there)" if report.unchanged else ""
-    return (
-        f"{count(report.snapshots, 'snapshot')} of {count(report.sessions, 'session')}{unchanged}"
-    )
+    amount = f"{count(report.snapshots, 'snapshot')} of {count(report.sessions, 'session')}"
+    if len(report.tenants) > 1:
+        amount += f" in {count(len(report.tenants), 'tenant')}"
+    elif report.tenants - {DEFAULT_TENANT}:
+        amount += f" in tenant {min(report.tenants)!r}"
+    return amount + unchanged

@@ -42,7 +42,7 @@ def hide_passwords(arguments: Iterable[str]) -> Iterator[None]:
         _hidden.reset(token)
 
 
-def redacted(text: str) -> str:
+def _redacted(text: str) -> str:
     """Take out of a text what `hide_passwords` was given."""
     for secret in _hidden.get():
         text = text.replace(secret, "***")
@@ -51,7 +51,7 @@ def redacted(text: str) -> str:
 
 def warn(message: str) -> None:
     """Print one line on standard error."""
-    print(printable(redacted(message)), file=sys.stderr)
+    print(printable(_redacted(message)), file=sys.stderr)
 
 
 def warn_of(problem: Problem) -> None:
@@ -116,7 +116,7 @@ def print_json_array(values: Iterable[Any]) -> None:
 def working(doing: str, *, itemize: bool = False) -> Iterator[Progress]:
     """Print problems as they are found, and on a terminal show how far the work has come.
 
-    `itemize` also prints each session that has snapshots to be changed.
+    `itemize` also prints each session that is changed.
     """
     so_far = Report()
     spinner = Spinner("dots")
@@ -124,7 +124,7 @@ def working(doing: str, *, itemize: bool = False) -> Iterator[Progress]:
     def progress(step: Report) -> None:
         for problem in step.problems:
             warn_of(problem)
-        if itemize and step.subject and step.snapshots:
+        if itemize and step.subject:
             # While the spinner runs, only what goes to standard error is kept clear of it.
             shared = console.is_terminal and sys.stdout.isatty()
             line = f"{_name(*step.subject)}: {count(step.snapshots, 'snapshot')}"
@@ -147,10 +147,14 @@ def working(doing: str, *, itemize: bool = False) -> Iterator[Progress]:
 
 
 def confirm(question: str) -> None:
-    """Go on only if a person at a terminal says yes."""
-    if not sys.stdin.isatty():
-        raise UsageError("there is no terminal to ask on: add --yes, or try --dry-run")
-    if not typer.confirm(question, err=True):
+    """Go on only if the answer, typed or piped, is yes."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.buffer.readline() if sys.stdin else b""
+    if not (answer and sys.stdin.isatty()):
+        print(file=sys.stderr)
+    if not answer:
+        raise UsageError("there was no answer, so nothing was changed: add --yes, or try --dry-run")
+    if answer.strip().lower() not in (b"y", b"yes"):
         warn("Nothing was changed.")
         raise typer.Exit(1)
 

@@ -7,6 +7,7 @@ from sessionstore.contract.errors import ConflictError, CorruptDataError, Invali
 from sessionstore.contract.models import SnapshotInfo, SnapshotStatus
 from sessionstore.contract.values import check_count
 from sessionstore.core.store import BaseStore
+from sessionstore.operations.history import latest_id
 from sessionstore.operations.inspection import (
     SessionSummary,
     is_older,
@@ -21,7 +22,9 @@ def abort_snapshot(store: BaseStore, snapshot_id: str) -> SnapshotStatus:
     """Abort one snapshot, and give its status: a turn that had already ended keeps its own."""
     status = store.abort(snapshot_id)
     if status is None:
-        raise InvalidArgumentError(f"there is no snapshot {snapshot_id!r}")
+        latest = latest_id(store, snapshot_id)
+        hint = f": that is a session, whose latest snapshot is {latest!r}" if latest else ""
+        raise InvalidArgumentError(f"there is no snapshot {snapshot_id!r}{hint}")
     return status
 
 
@@ -48,13 +51,14 @@ def abort_stale(
         )
 
     def abort(session: Session) -> Report:
-        report = Report(sessions=1, subject=(session.tenant, session.id))
+        report = Report(sessions=1)
         update = session.store.update_info
         with session.reporting(report):
             for info in filter(is_stale, session.store.list_snapshots(session.id)):
                 after = None if dry_run else update(str(info.snapshot_id), abort_if_stale)
                 if dry_run or (after and after.status == SnapshotStatus.ABORTED):
                     report.snapshots += 1
+                    report.subject = session.tenant, session.id
         return report
 
     return total(overlap(abort, sessions(store, all_tenants)), progress)
@@ -82,7 +86,7 @@ def remove_sessions(
         else:
             session = Session(view(store, choice.tenant), choice.tenant, choice.session_id)
             with session.reporting(report, "kept"):
-                report = _remove_unchanged(store, choice, dry_run)
+                report = _remove_unchanged(session, choice, dry_run)
         return report
 
     return total(overlap(remove, chosen), progress)
@@ -97,18 +101,18 @@ def _remove_named(session: Session, dry_run: bool) -> Report:
         snapshots = 0
     if not dry_run:
         session.store.delete_session(session.id)
-    return Report(sessions=1, snapshots=snapshots)
+    return session.changed(snapshots)
 
 
-def _remove_unchanged(store: BaseStore, chosen: SessionSummary, dry_run: bool) -> Report:
-    current = summarize_session(store, chosen.session_id, tenant=chosen.tenant)
+def _remove_unchanged(session: Session, chosen: SessionSummary, dry_run: bool) -> Report:
+    current = summarize_session(session.store, session.id, tenant=session.tenant)
     if current is None:
         return Report()
     if current != chosen:
         raise ConflictError("it was written to after it was chosen")
     if not dry_run:
-        view(store, chosen.tenant).delete_session(chosen.session_id, if_latest=chosen.latest_id)
-    return Report(sessions=1, snapshots=chosen.snapshots)
+        session.store.delete_session(session.id, if_latest=chosen.latest_id)
+    return session.changed(chosen.snapshots)
 
 
 def prune_sessions(
@@ -127,14 +131,14 @@ def prune_sessions(
         raise InvalidArgumentError("session ids name the sessions of one tenant, not of all")
 
     def prune(session: Session) -> Report:
-        report = Report(subject=(session.tenant, session.id))
+        report = Report()
         with session.reporting(report):
             summary = summarize_session(session.store, session.id)
             if summary is None and session_ids is not None:
                 raise InvalidArgumentError("there is no such session")
             if summary and is_older(summary.last_active, older_than):
                 pruned = session.store.prune(session.id, keep, dry_run=dry_run)
-                report.sessions, report.snapshots = min(len(pruned), 1), len(pruned)
+                return session.changed(len(pruned)) if pruned else report
         return report
 
     if session_ids is None:

@@ -35,12 +35,21 @@ class Entry(NamedTuple):
 
 def encode_json(value: Any) -> bytes:
     """Give one line of JSON: the same for equal values, and safe to show on a terminal."""
-    text = json.dumps(
-        value, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_plain
-    )
+    text = _canonical(value)
     if not text.isascii() or "\x7f" in text:
         text = UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     return text.encode()
+
+
+def same_json(one: Any, other: Any) -> bool:
+    """Compare as JSON does, where Python has 1 == 1.0 == True."""
+    return _canonical(one) == _canonical(other)
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(
+        value, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_plain
+    )
 
 
 def encode_entry(entry: Entry) -> bytes:

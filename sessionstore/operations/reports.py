@@ -26,8 +26,10 @@ class Report:
     read: int = 0
     """In a step of an import, lines or files taken in before anything is written."""
     problems: list[Problem] = field(default_factory=list)
+    tenants: set[str] = field(default_factory=set)
+    """Those that a copy or an import of all tenants went through."""
     subject: tuple[str | None, str] | None = None
-    """In a step of aborting or pruning, its tenant and session."""
+    """In a step that aborts, removes or prunes something, its tenant and session."""
 
     def add(self, other: "Report") -> None:
         """Count another report in this one."""
@@ -36,6 +38,7 @@ class Report:
         self.unchanged += other.unchanged
         self.read += other.read
         self.problems += other.problems
+        self.tenants |= other.tenants
 
 
 Progress: TypeAlias = Callable[[Report], None]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sessionstore.contract.errors import ConflictError, FailedPreconditionError
 from sessionstore.contract.models import SessionSnapshot
-from sessionstore.operations.documents import encode_json
+from sessionstore.operations.documents import same_json
 from sessionstore.operations.history import History, latest_id
 from sessionstore.operations.reports import Report
 from sessionstore.operations.walking import Session
@@ -23,7 +23,8 @@ class Transfer(NamedTuple):
 
 def restore(transfer: Transfer, *, overwrite: bool, stop: Event) -> Report:
     """Save the snapshots that the target lacks, parents first, and compare the others."""
-    target, report = transfer.target, Report(sessions=1)
+    target = transfer.target
+    report = Report(sessions=1, tenants={target.tenant} if target.tenant else set())
     with target.reporting(report):
         history = transfer.history()
         held = {info.snapshot_id for info in target.store.list_snapshots(target.id)}
@@ -72,7 +73,7 @@ def _reconcile(target: Session, snapshot: SessionSnapshot[Any], overwrite: bool)
         if held.session_id != snapshot.session_id:
             raise FailedPreconditionError(f"the target has it in session {held.session_id!r}")
         snapshot.created_at = snapshot.created_at or held.created_at
-        if encode_json(held) == encode_json(snapshot):  # As text, since 1 == 1.0 == True.
+        if same_json(held, snapshot):
             return False
         if not overwrite:
             raise FailedPreconditionError(

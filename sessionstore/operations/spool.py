@@ -10,7 +10,7 @@ import zstandard
 
 from sessionstore.contract.errors import InvalidArgumentError, SessionStoreError
 from sessionstore.contract.models import SessionSnapshot, SnapshotInfo
-from sessionstore.operations.documents import check_entry, decode_entry, encode_json
+from sessionstore.operations.documents import check_entry, decode_entry, encode_json, same_json
 from sessionstore.operations.history import History
 from sessionstore.operations.sources import Item
 
@@ -95,7 +95,7 @@ class Spool:
         sql = "INSERT OR IGNORE INTO item VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING 1"
         if self._query(sql, *names, *row):
             return
-        if encode_json(snapshot) != encode_json(self.snapshot(tenant, snapshot_id)):
+        if not same_json(snapshot, self.snapshot(tenant, snapshot_id)):
             place = self.place(tenant, snapshot_id)
             raise InvalidArgumentError(f"snapshot {snapshot_id!r} is different at {place}")
 

@@ -7,14 +7,14 @@ from functools import partial
 from threading import Event
 from typing import BinaryIO
 
-from sessionstore.contract.errors import InvalidArgumentError
+from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
 from sessionstore.core.store import BaseStore
 from sessionstore.operations.reports import Progress, Report
 from sessionstore.operations.restoring import Transfer, restore
 from sessionstore.operations.sources import Item, read_items
 from sessionstore.operations.spool import Spool
 from sessionstore.operations.stored import StoredSession
-from sessionstore.operations.walking import Session, overlap, sessions, total, view
+from sessionstore.operations.walking import DEFAULT_TENANT, Session, overlap, sessions, total, view
 
 
 def copy_sessions(
@@ -28,8 +28,10 @@ def copy_sessions(
     """Copy every session, keeping ids, times, statuses, branches and each session's latest.
 
     A snapshot that the target already holds is skipped if it is the same. If it differs, that is
-    a problem, unless `overwrite` is set. Nothing is ever removed from either store.
+    a problem, unless `overwrite` is set. Nothing is ever removed from either store. The target's
+    schema is made if it is missing, unless its `create_if_not_exists` is False.
     """
+    _probe(source)
 
     def transfer(session: Session) -> Transfer:
         stored = StoredSession(session)
@@ -83,7 +85,7 @@ def _one_tenant(named: list[str | None], wanted: str | None) -> list[str | None]
         return [None]
     if wanted is not None and wanted in named:
         return [wanted]
-    if named == ["global"]:  # Genkit's folder for an application that has no tenants.
+    if named == [DEFAULT_TENANT]:  # Genkit's folder for an application that has no tenants.
         return named
     raise InvalidArgumentError(
         "nothing was imported: the input names its tenants, so restore them all with "
@@ -94,7 +96,18 @@ def _one_tenant(named: list[str | None], wanted: str | None) -> list[str | None]
 def _restore_all(
     target: BaseStore, transfers: Iterable[Transfer], overwrite: bool, progress: Progress | None
 ) -> Report:
-    target.get_info(snapshot_id="probe")  # A missing table is one error, not one a session.
+    try:
+        _probe(target)
+    except FailedPreconditionError:  # Only now, as a writer may have no right to create tables.
+        if target.settings.create_if_not_exists is False:
+            raise
+        target.create_schema()
+        _probe(target)
     stop = Event()
     steps = overlap(partial(restore, overwrite=overwrite, stop=stop), transfers, stop)
     return total(steps, progress)
+
+
+def _probe(store: BaseStore) -> None:
+    """Make a missing table one error before any work, and not one a session."""
+    store.get_info(snapshot_id="probe")

@@ -15,6 +15,7 @@ from sessionstore.operations.reports import Problem, Progress, Report
 T = TypeVar("T")
 R = TypeVar("R")
 
+DEFAULT_TENANT = "global"
 WORKERS = 4
 """Calls in flight. They hide a remote backend's round trips, and bound the memory in use."""
 
@@ -27,9 +28,9 @@ class Session:
     tenant: str | None
     id: str
 
-    def problem(self, message: str) -> Problem:
-        """Name this session in a problem."""
-        return Problem(self.tenant, self.id, message)
+    def changed(self, snapshots: int) -> Report:
+        """Report that so many of its snapshots were, or would be, aborted or removed."""
+        return Report(sessions=1, snapshots=snapshots, subject=(self.tenant, self.id))
 
     @contextmanager
     def reporting(self, report: Report, about: str = "") -> Iterator[None]:
@@ -39,7 +40,8 @@ class Session:
         except UnavailableError:
             raise
         except SessionStoreError as error:
-            report.problems.append(self.problem(f"{about}: {error}" if about else str(error)))
+            message = f"{about}: {error}" if about else str(error)
+            report.problems.append(Problem(self.tenant, self.id, message))
 
 
 def view(store: BaseStore, tenant: str | None) -> BaseStore:
@@ -49,7 +51,8 @@ def view(store: BaseStore, tenant: str | None) -> BaseStore:
 
 def tenants(store: BaseStore, all_tenants: bool) -> Iterable[str | None]:
     """Give every tenant in order, or only the store's own."""
-    return store.list_tenants() if all_tenants else [None]
+    # Damage to its only session can hide a tenant, so the default one is always looked at.
+    return sorted({*store.list_tenants(), DEFAULT_TENANT}) if all_tenants else [None]
 
 
 def sessions(store: BaseStore, all_tenants: bool, starts_with: str = "") -> Iterator[Session]:

@@ -1,4 +1,5 @@
 import json
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -96,10 +97,31 @@ def test_export_and_import_through_a_pipe_with_all_tenants(cli, store):
     assert "2 other tenants" in cli("export", URL, "one.jsonl").err
     assert Path("one.jsonl").read_bytes() == exported(store)
     data = cli("export", URL, "-", "--all-tenants").out
-    result = cli("import", "sqlite:///new.db", "-", "--all-tenants", stdin=data)
-    assert result == (0, "Imported 31 snapshots of 9 sessions.\n", "")
+    result = cli("import", "sqlite:///new.db", "-", stdin=data)
+    assert result == (0, "Imported 31 snapshots of 9 sessions in 3 tenants.\n", "")
     with open_store("sqlite:///new.db") as new:
         assert exported(new, all_tenants=True) == data.encode()
+
+
+def test_copy_and_check_cover_every_tenant_unless_given_one(cli, store):
+    multi_tenant(store)
+    assert cli("copy", URL, "sqlite:///all.db").status == 0
+    assert cli("copy", URL, "sqlite:///one.db", "--prefix", "acme").status == 0
+    with open_store("sqlite:///all.db") as whole, open_store("sqlite:///one.db") as one:
+        assert exported(whole, all_tenants=True) == exported(store, all_tenants=True)
+        assert list(one.list_tenants()) == ["acme"]
+    assert json.loads(cli("check", URL, "--json").out)["snapshots"] == 31
+    assert json.loads(cli("check", URL, "--json", "--prefix", "acme").out)["snapshots"] == 5
+
+
+def test_an_import_names_a_tenant_that_the_input_chose(cli):
+    Path("data/snapshots").mkdir(parents=True)
+    Path("data/snapshots/x.json").write_bytes(line("x"))
+    assert "in tenant 'snapshots'" in cli("import", URL, "data").out
+
+
+def test_the_version(cli):
+    assert cli("--version") == (0, f"sessionstore {version('sessionstore')}\n", "")
 
 
 def test_a_broken_import_names_its_line_and_creates_nothing(cli):
@@ -126,6 +148,7 @@ def test_abort(cli, store):
     put(store, "s", "done")
     put(store, "s", "stale", status="pending")
     assert cli("abort", URL, "done") == (0, "done: already completed\n", "")
+    assert "a session, whose latest snapshot is 'done'" in cli("abort", URL, "s").err
     dry_run = cli("abort", URL, "--older-than", "1h", "--dry-run")
     assert dry_run.out == "session 's': 1 snapshot\nWould abort 1 turn.\n"
     assert "Aborted 1 turn." in cli("abort", URL, "--older-than", "1h").out
@@ -140,7 +163,7 @@ DESTRUCTIVE = {
 }
 
 
-@pytest.mark.parametrize("consent", ["--yes", "typed"])
+@pytest.mark.parametrize("consent", ["--yes", "typed", "piped"])
 @pytest.mark.parametrize("case", DESTRUCTIVE)
 def test_nothing_is_removed_without_consent(cli, store, case, consent):
     command, left = DESTRUCTIVE[case]
@@ -149,12 +172,26 @@ def test_nothing_is_removed_without_consent(cli, store, case, consent):
     store.append("new", [{"role": "user"}])
     before = exported(store)
     assert "old" in cli(*command, "--dry-run", "--yes").out
-    assert "--yes" in cli(*command, stdin="y\n").err
+    assert "--yes" in cli(*command).err
+    assert cli(*command, stdin="yesterday\ny\n").status == 1
     assert cli(*command, typed="n\n").status == cli(*command, typed="\n").status == 1
     assert exported(store) == before
-    result = cli(*command, "--yes") if consent == "--yes" else cli(*command, typed="y\n")
+    if consent == "--yes":
+        result = cli(*command, "--yes")
+    else:
+        result = (
+            cli(*command, typed="y\n") if consent == "typed" else cli(*command, stdin="Yes\r\n")
+        )
     assert result.status == 0
     assert [len(list(store.list_snapshots(name))) for name in ("old", "new")] == [left, 1]
+
+
+def test_rm_asks_only_about_sessions_that_exist_and_shows_their_ids(cli, store):
+    put(store, "user:ann@example.com", "x")
+    _, out, err = cli("rm", URL, "typo", "user:ann@example.com", typed="n\n")
+    assert out == "session 'user:ann@example.com': 1 snapshot\n"
+    assert "Remove 1 session with 1 snapshot for good?" in err
+    assert "?" not in cli("rm", URL, "typo", typed="y\n").err
 
 
 def test_rm_names_an_absent_session_and_removes_the_rest(cli, store):
@@ -176,6 +213,7 @@ def test_rm_names_an_absent_session_and_removes_the_rest(cli, store):
         ["ls", URL, "--prefix", "a", "--all-tenants"],
         ["export", URL, "sqlite:///new.db"],
         ["copy"],
+        ["copy", URL, "sqlite:///new.db", "--to-prefix", "b"],
         ["frobnicate"],
     ],
 )

@@ -102,3 +102,24 @@ def test_a_snapshot_whose_locator_is_lost_is_not_silently_left_out(cli, store):
     for command in (["check", URL], ["export", URL, "-"]):
         status, _, err = cli(*command)
         assert status == 1 and "session 'victim': " in err
+
+
+@pytest.mark.parametrize("tenant", ["global", "acme"])
+@pytest.mark.parametrize("harm", ["flipped", "missing"])
+def test_check_finds_damage_to_any_record_of_any_tenant(cli, store, tenant, harm):
+    put(store.for_tenant(tenant), "victim", "x", state=SessionState(messages=[{"content": BIG}]))
+    with closing(sqlite3.connect("chat.db")) as db:
+        rows = db.execute("SELECT * FROM genkit_sessions").fetchall()
+        places = db.execute("SELECT pk, id, data FROM genkit_sessions").fetchall()
+        put(store.for_tenant("acme"), "whole", "y")  # A tenant's name is in its catalogue alone.
+        for row, (pk, name, data) in zip(rows, places, strict=True):
+            with db:
+                if harm == "missing":
+                    db.execute("DELETE FROM genkit_sessions WHERE pk = ? AND id = ?", [pk, name])
+                else:
+                    change = "UPDATE genkit_sessions SET data = ? WHERE pk = ? AND id = ?"
+                    db.execute(change, [flip(data), pk, name])
+            assert cli("check", URL).status == 1, (pk, name)
+            with db:
+                db.execute(f"REPLACE INTO genkit_sessions VALUES ({','.join('?' * len(row))})", row)
+    assert cli("check", URL).status == 0

@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from sessionstore import SessionState, UnavailableError, open_store
+from sessionstore import FailedPreconditionError, SessionState, UnavailableError, open_store
 from sessionstore.operations import copy_sessions
 from tests.operations.data import AWKWARD, branched, exported, latest_of, multi_tenant, put
 
@@ -41,6 +41,25 @@ def test_data_copied_through_all_nine_backends_exports_identically(source, servi
             previous = store
         assert exported(previous, all_tenants=True) == expected
         assert [latest_of(previous.for_tenant(name), "chat") for name in tenants] == ["chat-b2"] * 2
+
+
+@pytest.mark.backend("postgres")
+def test_a_missing_table_is_made_unless_that_is_forbidden_or_the_source_is_wrong(
+    source, service, tmp_path
+):
+    branched(source)
+    url, table = service("postgres").url, f"t{uuid4().hex}"
+    with (
+        open_store(url, table_name=table, create_if_not_exists=False) as strict,
+        open_store(url, table_name=table) as target,
+        open_store(f"sqlite:///{tmp_path}/typo.db", create_if_not_exists=False) as typo,
+    ):
+        with pytest.raises(FailedPreconditionError, match="typo"):
+            copy_sessions(typo, target)
+        with pytest.raises(FailedPreconditionError, match="sessionstore init"):
+            copy_sessions(source, strict)
+        assert copy_sessions(source, target).problems == []
+        assert exported(strict) == exported(source)
 
 
 def test_one_tenant_is_copied_alone_and_may_be_renamed(source, target):
