@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 import sys
 import time
-import uuid
 from contextlib import closing
 
 import pytest
@@ -118,20 +117,3 @@ def test_agent_framework_saves_state_that_it_cannot_read(tmp_path):
     asyncio.run(store.set("chat", session))
     with pytest.raises(ValueError, match="Failed to"):
         asyncio.run(store.get("chat"))
-
-
-@pytest.mark.backend("redis")
-@pytest.mark.slow
-def test_openai_redis_clears_another_session(service):
-    from agents.extensions.memory import RedisSession
-
-    async def main():
-        name, url = uuid.uuid4().hex, service("redis").url
-        ours, other = (RedisSession.from_url(x, url=url) for x in (name, f"{name}:messages"))
-        await ours.add_items([{"role": "user", "content": "hello"}])
-        await other.clear_session()
-        left = await ours.get_items()
-        await asyncio.gather(ours.close(), other.close())
-        return left
-
-    assert asyncio.run(main()) == []

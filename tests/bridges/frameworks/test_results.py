@@ -41,15 +41,9 @@ def test_stores_that_need_no_server(target, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "failures"),
-    [
-        pytest.param(
-            "redis", {"delete::test_removing_a_similar_id"}, marks=pytest.mark.backend("redis")
-        ),
-        pytest.param("mongo", set(), marks=pytest.mark.backend("mongo")),
-    ],
+    "name", [pytest.param(name, marks=pytest.mark.backend(name)) for name in ("redis", "mongo")]
 )
-def test_openai_sessions_on_servers(name, failures, service, tmp_path):
+def test_openai_sessions_on_servers(name, service, tmp_path):
     options = [f"--sessionstore-arg=url={service(name).url}"]
     (store,), output = certify(tmp_path, f"{HERE}.openai:{name}", options=options)
-    assert rules_with(store, "failed") == failures, output
+    assert not rules_with(store, "failed"), output

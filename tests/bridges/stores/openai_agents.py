@@ -107,6 +107,11 @@ class ClearsByPattern(Rows):
         self.run("DELETE FROM items WHERE id LIKE ?", self.session_id)
 
 
+class ClearsByPrefix(Rows):
+    async def clear_session(self):
+        self.run("DELETE FROM items WHERE instr(id, ?) = 1", self.session_id)
+
+
 class LocksOneProcess(Memory):
     lock = threading.Lock()
 
@@ -131,5 +136,6 @@ FAULTS = {
     CommitsEachItem: "atomicity::test_failed_write atomicity::test_killed_write",
     PopsInTwoSteps: "races::test_pops_across_processes",
     ClearsByPattern: "delete::test_others_are_kept",
+    ClearsByPrefix: "delete::test_removing_a_similar_id",
     LocksOneProcess: "races::test_appends_across_processes",
 }
