@@ -1,7 +1,7 @@
 """Where imported snapshots come from: JSON Lines, or a folder of Genkit's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -16,7 +16,8 @@ class Item(NamedTuple):
     where: str
     data: bytes
     tenant: str | None = None
-    latest: bool = False
+    latest: Container[str] = ()
+    """Ids that pointers beside it name."""
 
 
 def read_items(source: str | os.PathLike[str] | BinaryIO) -> Iterator[Item]:
@@ -45,7 +46,7 @@ def _folder(root: Path, folder: Path) -> Iterator[Item]:
 
     A tenant's name may have slashes, and its `.pointers` name each session's latest.
     """
-    tenant = None if folder == root else folder.relative_to(root).as_posix()
+    tenant = None if folder == root else _tenant(root, folder)
     latest = set(_pointed_at(folder))
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -56,7 +57,16 @@ def _folder(root: Path, folder: Path) -> Iterator[Item]:
                 yield from _folder(root, path)
             elif entry.name.endswith(".json") and entry.is_file():
                 where = str(path.relative_to(root))
-                yield Item(where, path.read_bytes(), tenant, path.stem in latest)
+                yield Item(where, path.read_bytes(), tenant, latest)
+
+
+def _tenant(root: Path, folder: Path) -> str:
+    # Our own file store has the same layout, but hashes some names, and keeps the real one here.
+    if (note := folder / ".tenant").is_file():
+        match decode_json(note.read_bytes()):
+            case {"prefix": str(prefix)}:
+                return prefix
+    return folder.relative_to(root).as_posix()
 
 
 def _pointed_at(folder: Path) -> Iterator[str]:

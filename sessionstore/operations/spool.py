@@ -91,7 +91,8 @@ class Spool:
             "createdAt": snapshot.created_at,
         }
         names = map(json.dumps, (tenant, snapshot.session_id, snapshot_id, item.where))
-        row = (encode_json(link), item.latest or entry.latest, self._compressor.compress(item.data))
+        latest = entry.latest or snapshot_id in item.latest
+        row = (encode_json(link), latest, self._compressor.compress(item.data))
         sql = "INSERT OR IGNORE INTO item VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING 1"
         if self._query(sql, *names, *row):
             return

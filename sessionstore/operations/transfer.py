@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from threading import Event
 from typing import BinaryIO
@@ -96,16 +96,21 @@ def _one_tenant(named: list[str | None], wanted: str | None) -> list[str | None]
 def _restore_all(
     target: BaseStore, transfers: Iterable[Transfer], overwrite: bool, progress: Progress | None
 ) -> Report:
+    may_create = target.settings.create_if_not_exists is not False
     try:
         _probe(target)
     except FailedPreconditionError:  # Only now, as a writer may have no right to create tables.
-        if target.settings.create_if_not_exists is False:
+        if not may_create:
             raise
         target.create_schema()
         _probe(target)
     stop = Event()
     steps = overlap(partial(restore, overwrite=overwrite, stop=stop), transfers, stop)
-    return total(steps, progress)
+    report = total(steps, progress)
+    if may_create and not report.sessions:  # No write has made the file or folder.
+        with suppress(FailedPreconditionError):
+            target.create_schema()
+    return report
 
 
 def _probe(store: BaseStore) -> None:

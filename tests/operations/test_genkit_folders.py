@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from genkit.exp.agent import FileSessionStore, SessionSnapshot
 
-from sessionstore import InvalidArgumentError
+from sessionstore import InvalidArgumentError, open_store
 from sessionstore.operations import import_sessions
-from tests.operations.data import exported, latest_of
+from tests.operations.data import branched, exported, latest_of
 
 JAVASCRIPT = Path(__file__).parent / "genkit_js"
 """Written by `FileSessionStore` of the npm package @genkit-ai/ai 1.42."""
@@ -65,6 +65,13 @@ def test_without_a_good_pointer_the_newest_leaf_is_the_latest(target, tmp_path, 
     (folder / ".pointers" / "chat.json").write_text(pointer)
     import_sessions(target, folder)
     assert latest_of(target, "chat") == "newest"
+
+
+def test_our_own_file_stores_hashed_names_are_read_as_the_real_ones(target, tmp_path):
+    with open_store(tmp_path.as_uri(), prefix="Globex/EU") as ours:
+        branched(ours, "Odd Name")
+        import_sessions(target, tmp_path, all_tenants=True)
+        assert exported(target, all_tenants=True) == exported(ours, all_tenants=True)
 
 
 def test_an_empty_folder_and_a_broken_file_are_named(target, tmp_path):
