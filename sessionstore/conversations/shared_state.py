@@ -9,6 +9,7 @@ writer that dies at any point leaves the event with its change, or neither.
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from sessionstore.contract.errors import SessionStoreError, UnavailableError
@@ -99,7 +100,9 @@ class SharedState:
             if custom is None:
                 return None
             state = SessionState[Any](custom={**custom, "written_at": time.time()})
-            return SessionSnapshot(session_id=self.key, state=state)
+            fields = {"session_id": self.key, "updated_at": datetime.now(UTC), "state": state}
+            # The mark keeps it from being removed by age while sessions still read it.
+            return SessionSnapshot.model_validate({**fields, "$shared": True})
 
         self._store.save_snapshot(self.key, mutate, context=self._context)
 

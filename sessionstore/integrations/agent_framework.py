@@ -4,6 +4,7 @@ import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from copy import copy
+from datetime import UTC, datetime
 from types import MappingProxyType
 from typing import Any
 
@@ -43,9 +44,8 @@ class AgentFrameworkSessionStore(SessionStore):
     async def set(self, session_id: str, session: AgentSession) -> None:
         """Store a session, in place of any other with that id."""
         key, state = self._key(session_id), _encode(session)
-        await self._store.save_snapshot(
-            key, lambda _: SessionSnapshot(session_id=key, state=state), context=self._context
-        )
+        snapshot = SessionSnapshot(session_id=key, updated_at=datetime.now(UTC), state=state)
+        await self._store.save_snapshot(key, lambda _: snapshot, context=self._context)
 
     async def delete(self, session_id: str) -> None:
         """Remove a session, if it is there."""

@@ -10,6 +10,7 @@ from sessionstore.core.store import BaseStore
 from sessionstore.operations.history import latest_id
 from sessionstore.operations.inspection import (
     SessionSummary,
+    is_idle,
     is_older,
     last_active,
     summarize_session,
@@ -136,7 +137,7 @@ def prune_sessions(
             summary = summarize_session(session.store, session.id)
             if summary is None and session_ids is not None:
                 raise InvalidArgumentError("there is no such session")
-            if summary and is_older(summary.last_active, older_than):
+            if summary and is_idle(summary, older_than):
                 pruned = session.store.prune(session.id, keep, dry_run=dry_run)
                 return session.changed(len(pruned)) if pruned else report
         return report

@@ -26,6 +26,8 @@ class SessionSummary(NamedTuple):
     snapshots: int
     branches: int
     last_active: datetime
+    shared: bool
+    """It holds state that other sessions read, so its age does not show that it is unused."""
 
 
 class Conversation(NamedTuple):
@@ -40,9 +42,14 @@ def last_active(info: SnapshotInfo) -> datetime:
     return max(filter(None, (info.created_at, info.updated_at, info.heartbeat_at)))
 
 
-def is_older(moment: datetime, age: timedelta | None) -> bool:
-    """Say whether more than `age` has passed since then. Without an age, anything has."""
-    return age is None or datetime.now(UTC) - moment > age
+def is_older(moment: datetime, age: timedelta) -> bool:
+    """Say whether more than `age` has passed since then."""
+    return datetime.now(UTC) - moment > age
+
+
+def is_idle(summary: SessionSummary, age: timedelta | None) -> bool:
+    """Say whether a session has been unused for that long. Without an age, any has."""
+    return age is None or (not summary.shared and is_older(summary.last_active, age))
 
 
 def summarize_session(
@@ -52,14 +59,16 @@ def summarize_session(
     history = read_history(view(store, tenant), session_id)
     if history.latest is None:
         return None
+    latest = history.infos[history.latest]
     return SessionSummary(
         tenant=tenant,
         session_id=session_id,
         latest_id=history.latest,
-        status=history.infos[history.latest].status,
+        status=latest.status,
         snapshots=len(history.infos),
         branches=len(history.leaves),
         last_active=max(map(last_active, history.infos.values())),
+        shared=(latest.model_extra or {}).get("$shared") is True,
     )
 
 
@@ -76,7 +85,7 @@ def summarize_sessions(
         report = Report()
         with session.reporting(report):
             summary = summarize_session(store, session.id, tenant=session.tenant)
-            return summary if summary and is_older(summary.last_active, older_than) else None
+            return summary if summary and is_idle(summary, older_than) else None
         return report.problems[0]
 
     return filter(None, overlap(summarize, sessions(store, all_tenants, starts_with)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sessionstore import SessionState, open_store
+from sessionstore import SessionState, ShortTermMemory, open_store
 from tests.cli.conftest import URL
 from tests.operations.data import branched, exported, line, multi_tenant, put
 
@@ -32,6 +32,7 @@ def test_ls(cli, store):
             "snapshots": 1,
             "branches": 1,
             "lastActive": "2020-01-01T00:00:00.000000Z",
+            "shared": False,
         }
     ]
 
@@ -118,6 +119,22 @@ def test_an_import_names_a_tenant_that_the_input_chose(cli):
     Path("data/snapshots").mkdir(parents=True)
     Path("data/snapshots/x.json").write_bytes(line("x"))
     assert "in tenant 'snapshots'" in cli("import", URL, "data").out
+
+
+def test_copying_nothing_gives_an_empty_store(cli, store):
+    assert cli("copy", URL, "sqlite:///new.db").status == 0
+    assert cli("ls", "sqlite:///new.db", "--json") == (0, "[]\n", "")
+
+
+def test_removing_by_age_spares_the_state_that_sessions_share(cli, store):
+    sessions = ShortTermMemory(store)
+    shared = {"app:currency": "NOK", "user:language": "nb"}
+    sessions.create("shop", "ann", "old", state=shared)
+    assert cli("rm", URL, "--older-than", "0s", "--yes").status == 0
+    assert sessions.get("shop", "ann", "old") is None
+    assert sessions.create("shop", "ann", "new").state == shared
+    assert cli("rm", URL, "short-term-user/shop/ann", "--yes").status == 0
+    assert sessions.get("shop", "ann", "new").state == {"app:currency": "NOK"}
 
 
 def test_the_version(cli):

@@ -1,5 +1,6 @@
 import asyncio
 from collections import OrderedDict, defaultdict
+from datetime import UTC, datetime
 
 import pytest
 from agent_framework import AgentSession, Message
@@ -38,6 +39,16 @@ async def test_a_session_comes_back_as_it_was_set(any_store):
     assert await sessions.get("s") is None
     with pytest.raises(ValueError, match="non-empty"):
         await sessions.get("")
+
+
+@synchronously
+async def test_setting_a_session_again_keeps_it_from_looking_idle(any_store):
+    sessions = AgentFrameworkSessionStore(any_store)
+    await sessions.set("s", AgentSession())
+    between = datetime.now(UTC)
+    await sessions.set("s", AgentSession())
+    (key,) = any_store.list_sessions()
+    assert any_store.get_info(session_id=key).updated_at >= between
 
 
 @synchronously
