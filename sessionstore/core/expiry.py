@@ -67,4 +67,4 @@ class Reaper(Generic[T]):
             self._walks[tenant] = walk
             if len(self._walks) > _MOST_TENANTS:
                 del self._walks[next(iter(self._walks))]
-        list(self._look(list(dict.fromkeys(some))))
+        list(self._look(some))

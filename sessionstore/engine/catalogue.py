@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby
 
 from sessionstore.contract.errors import CorruptDataError
@@ -30,45 +31,51 @@ def names(sessions: Sessions, entry: Key) -> tuple[str, ...]:
         return ()
 
 
-def living(sessions: Sessions, listed: Iterable[Key]) -> Iterator[str]:
-    """The ids of the listed sessions that exist, damaged ones included. Expired ones are buried."""
+def living(sessions: Sessions, listed: Iterable[Key]) -> Iterator[tuple[str, ...]]:
+    """The tenant and id of each session that exists, even if damaged. Expired ones are buried.
+
+    The keys are those of catalogue entries, or of roots.
+    """
     for batch in batches(listed):
-        roots = sessions.link.read([Key(keys.listed_session(key), keys.ROOT) for key in batch])
-        for entry, record in zip(batch, roots, strict=True):
-            yield from _session_id(sessions, entry, record)
+        unique = list(dict.fromkeys(batch))
+        roots = [
+            k if k.name == keys.ROOT else Key(keys.listed_session(k), keys.ROOT) for k in unique
+        ]
+        for key, root, record in zip(unique, roots, sessions.link.read(roots), strict=True):
+            try:
+                attempt = partial(_names_in_root, sessions, root.partition, record)
+                found = until_won(attempt, sessions.settings.timeout)
+            except CorruptDataError:
+                found = names(sessions, key) if key != root else ()
+            if found:
+                yield found
 
 
-def _session_id(sessions: Sessions, entry: Key, record: Record | None) -> tuple[str, ...]:
-    partition = keys.listed_session(entry)
-
-    def attempt(again: bool) -> tuple[str, ...]:
-        stored = sessions.roots.reread(partition, record, again)
-        if not stored.exists:
-            raise CorruptDataError
-        root = sessions.alive(stored).root
-        return (root.session_id,) if root.latest else ()
-
-    try:
-        return until_won(attempt, sessions.settings.timeout)
-    except CorruptDataError:
-        return names(sessions, entry)[1:]
+def _names_in_root(
+    sessions: Sessions, partition: str, record: Record | None, again: bool
+) -> tuple[str, ...]:
+    stored = sessions.roots.reread(partition, record, again)
+    if not stored.exists:
+        raise CorruptDataError
+    root = sessions.alive(stored).root
+    return (root.tenant, root.session_id) if root.latest else ()
 
 
 def session_ids(sessions: Sessions, tenant: str, starts_with: str) -> Iterator[str]:
     """A tenant's sessions, sorted. Names sort as ids do, as far as they hold the id's start."""
-    listed = sorted(
-        set(entries(sessions, keys.scope_of(tenant), starts_with)), key=lambda k: k.name
-    )
-    for _, alike in groupby(living(sessions, listed), keys.catalogue_start):
+    listed = set(entries(sessions, keys.scope_of(tenant), starts_with))
+    found = (name for _, name in living(sessions, sorted(listed, key=lambda key: key.name)))
+    for _, alike in groupby(found, keys.catalogue_start):
         yield from sorted(each for each in alike if each.startswith(starts_with))
 
 
 def tenants(sessions: Sessions) -> Iterator[str]:
-    """The prefixes that have a session."""
-    found: set[str] = set()
-    for entry in sessions.link.survey(keys.survey_start("c", None)):
-        scope = keys.listed_scope(entry)
-        if scope not in found and any(living(sessions, [entry])):
-            for tenant in names(sessions, entry)[:1]:
-                found.add(scope)
-                yield tenant
+    """The prefixes that have a session. Roots come second, for those whose entries are lost."""
+    known: set[str] = set()  # The scopes and tags of those found so far.
+    for kind in "cs":
+        for key in sessions.link.survey(keys.survey_start(kind, None)):
+            if key.partition.split(".")[1] not in known and (kind == "c" or key.name == keys.ROOT):
+                for tenant, _ in living(sessions, [key]):
+                    scope = keys.scope_of(tenant)
+                    known |= {scope, keys.tag_of(scope)}
+                    yield tenant

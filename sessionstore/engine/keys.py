@@ -34,7 +34,7 @@ def scope_of(tenant: str) -> str:
 
 def _partition(kind: str, scope: str, name: str) -> str:
     digest = blake2b(utf8(scope + name), digest_size=16).hexdigest()
-    return f"{kind}.{scope[:_TAG]}.{digest}"
+    return f"{kind}.{tag_of(scope)}.{digest}"
 
 
 def session_partition(scope: str, session_id: str) -> str:
@@ -86,7 +86,7 @@ def listed_session(entry: Key) -> str:
 
 def survey_start(kind: str, scope: str | None) -> str:
     """How partitions of a kind (`s`, `l` or `c`) begin: a tenant's and a few others', or all."""
-    return f"{kind}." if scope is None else f"{kind}.{scope[:_TAG]}"
+    return f"{kind}." if scope is None else f"{kind}.{tag_of(scope)}"
 
 
 def new_object_name(version: int) -> str:
@@ -99,6 +99,6 @@ def object_version(key: Key) -> int:
     return int(key.name[1 : key.name.index(".")], 16)
 
 
-def listed_scope(entry: Key) -> str:
-    """The tenant whose catalogue an entry is in."""
-    return entry.partition.split(".")[1]
+def tag_of(scope: str) -> str:
+    """As much of a tenant's scope as its sessions' and locators' partitions have."""
+    return scope[:_TAG]

@@ -48,8 +48,7 @@ class Root(NamedTuple):
     version: int = 0
     writes: bytes = b""
     """The random ids of the writes that made the last versions, oldest first."""
-    scope: str = ""
-    """The tenant's digest."""
+    tenant: str = ""
     session_id: str = ""
     expires: float | None = None
     latest: Entry | None = None

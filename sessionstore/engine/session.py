@@ -40,18 +40,17 @@ class EngineSession(Session[Entry]):
     """Reads through `stored`, and gathers changes for `next_root`."""
 
     def __init__(
-        self, scope: str, session_id: str, stored: Stored, objects: Objects, size_limit: int
+        self, tenant: str, session_id: str, stored: Stored, objects: Objects, size_limit: int
     ) -> None:
         root = stored.root
-        self.scope = scope
+        self.tenant = tenant
+        self.scope = keys.scope_of(tenant)
         self.id = session_id
         self.stored = stored
         self.objects = objects
         self.latest = root.latest
         self.index = Index(objects, root)
         self.content = Content(objects, root.logs, size_limit)
-        self.tenant = ""
-        """Known when the session is opened by name, for the catalogue entry of a new one."""
         self.created: Entry | None = None
         self.written = False
         """Whether a snapshot was saved, as opposed to upkeep. Only that renews the TTL."""
@@ -211,7 +210,7 @@ class EngineSession(Session[Entry]):
         return Root(
             0,
             b"",
-            self.scope,
+            self.tenant,
             self.id,
             expires,
             self.latest,

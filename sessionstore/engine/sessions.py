@@ -32,10 +32,10 @@ class Sessions:
 
     # Opening
 
-    def view(self, stored: Stored, scope: str = "", session_id: str = "") -> EngineSession:
+    def view(self, stored: Stored, tenant: str = "", session_id: str = "") -> EngineSession:
         """Wrap a root. A tombstone does not know its own names."""
         return EngineSession(
-            stored.root.scope or scope,
+            stored.root.tenant or tenant,
             stored.root.session_id or session_id,
             stored,
             self.roots.objects(stored),
@@ -62,9 +62,7 @@ class Sessions:
             stored = self.roots.parse(partition, record)
             if listed and not stored.exists:  # It was created between the two reads, or is lost.
                 stored = self.pointed_at(partition, f"session {shown(session_id)}")
-        session = self.view(self.alive(stored), scope, session_id)
-        session.tenant = tenant
-        return session
+        return self.view(self.alive(stored), tenant, session_id)
 
     def pointed_at(self, partition: str, what: str) -> Stored:
         """Read the root that a claim points at. Roots are never removed, so it must exist."""
@@ -77,7 +75,7 @@ class Sessions:
         """Give the root, after replacing it with a tombstone if it has expired."""
         while has_expired(stored.root.expires):
             try:
-                self._bury(stored, stored.root.scope, stored.root.session_id)
+                self._bury(stored, keys.scope_of(stored.root.tenant), stored.root.session_id)
             except RetryError as retry:
                 if retry.outage is not None:
                     raise
@@ -182,8 +180,9 @@ class Sessions:
     def _agrees(self, stored: Stored, claim: Claim) -> bool:
         if claim.names or stored.root.latest is None:
             return stored.root.latest is not None
-        entry = self.view(stored).index.born_at(claim.version + 1)
-        return entry is not None and keys.locator_key(stored.root.scope, entry.id) == claim.key
+        session = self.view(stored)
+        entry = session.index.born_at(claim.version + 1)
+        return entry is not None and keys.locator_key(session.scope, entry.id) == claim.key
 
     def _withdraw(self, base: Stored, objects: Sequence[Put], staked: Sequence[Put]) -> None:
         """Take back what a failed commit wrote. Its claims stay for the next attempt."""

@@ -5,11 +5,10 @@ dict, list and set anew, with only immutable values shared. It is looked up by t
 what was just read from the store, so it is never out of date, and never another tenant's.
 """
 
-import gc
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date, timedelta
 from enum import Enum
 from functools import cache, partial
@@ -32,7 +31,6 @@ READS = 3
 _IMMUTABLE = (str, int, float, NoneType, bytes, Enum, date, timedelta)
 _MODEL_SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 _STEP_WEIGHT = 120
-_pauses: list[None] = []
 
 
 class Rebuilder(Generic[T]):
@@ -55,10 +53,9 @@ class Rebuilder(Generic[T]):
             self._cache, self._pid = Cache(self._cache.capacity), os.getpid()
         built: list[T] = []
         runs = [messages[start : start + RUN] for start in range(0, len(messages), RUN)]
-        with collector_paused():
-            for run, key in zip(runs, codec.encode_each(runs), strict=True):
-                recipe = self._recipe(run, key) if len(run) == RUN else None
-                built += recipe.follow() if recipe else map(self._build, run)
+        for run, key in zip(runs, codec.encode_each(runs), strict=True):
+            recipe = self._recipe(run, key) if len(run) == RUN else None
+            built += recipe.follow() if recipe else map(self._build, run)
         return built
 
     def _recipe(self, run: list[JsonObject], key: bytes) -> "_Recipe | None":
@@ -128,31 +125,3 @@ class _Recipe:
 @cache
 def _blank(kind: Any) -> Callable[[], Any]:
     return partial(object.__new__, kind)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Put off the garbage collector while many objects are made, with no I/O.
-
-    It would take them for long-lived, and so pass over the whole heap every few turns.
-    """
-    if not gc.isenabled():  # By the application, or by another thread, which will resume it.
-        yield
-        return
-    _pauses.append(None)
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-        _pauses.pop()
-
-
-def _resume_in_child() -> None:
-    if _pauses:  # The thread that paused it was not copied.
-        _pauses.clear()
-        gc.enable()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_resume_in_child)

@@ -309,3 +309,10 @@ def test_a_lost_locator_does_not_let_an_id_be_used_twice(driver):
     driver.write([Delete(key) for key in driver.records() if key.name == "at"])
     with pytest.raises(CorruptDataError, match="lost"):
         put(EngineStore(driver), "x")
+
+
+@pytest.mark.parametrize("kind", ["c", "s"])
+def test_a_tenant_is_listed_whichever_record_is_lost(driver, kind):
+    put(EngineStore(driver, prefix="acme"), "x")
+    driver.write([Delete(key) for key in driver.records() if key.partition[0] == kind])
+    assert list(EngineStore(driver).list_tenants()) == ["acme"]

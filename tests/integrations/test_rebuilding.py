@@ -2,8 +2,6 @@
 
 import copy
 import gc
-import os
-import threading
 import tracemalloc
 from enum import Enum
 from typing import Any
@@ -19,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr
 from sessionstore.integrations.adk import AdkSessionService
 from sessionstore.integrations.agent_framework import AgentFrameworkHistory
 from sessionstore.integrations.genkit import GenkitSessionStore
-from sessionstore.integrations.rebuilding import READS, RUN, Rebuilder, collector_paused
+from sessionstore.integrations.rebuilding import READS, RUN, Rebuilder
 from tests.integrations.support import synchronously
 
 COUNT = 2 * RUN + 3
@@ -86,38 +84,6 @@ def test_memory_stays_within_the_bound():
     finally:
         tracemalloc.stop()
     assert 2**18 < held < 2**20
-
-
-def test_the_collector_is_left_as_it_was_found():
-    with pytest.raises(ValueError, match="tags"):
-        Rebuilder(Note.model_validate, 0)([{"tags": 1}] * RUN)
-    assert gc.isenabled()
-    gc.disable()
-    try:
-        with collector_paused():
-            pass
-        assert not gc.isenabled()
-    finally:
-        gc.enable()
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_child_forked_during_another_threads_pause_collects():
-    step = threading.Barrier(2, timeout=30)
-
-    def pause():
-        with collector_paused():
-            step.wait()
-            step.wait()
-
-    thread = threading.Thread(target=pause)
-    thread.start()
-    step.wait()
-    if not (child := os.fork()):
-        os._exit(0 if gc.isenabled() else 1)
-    step.wait()
-    thread.join()
-    assert os.waitpid(child, 0)[1] == 0
 
 
 @synchronously

@@ -15,7 +15,7 @@ from sessionstore.contract.errors import (
     SessionStoreError,
 )
 from sessionstore.contract.models import JsonObject, SessionSnapshot, SessionState, SnapshotInfo
-from sessionstore.integrations.rebuilding import Rebuilder, collector_paused
+from sessionstore.integrations.rebuilding import Rebuilder
 
 M = TypeVar("M", Message, Part)
 
@@ -85,8 +85,7 @@ def to_genkit(
 
 def _state_from_genkit(state: agent.SessionState) -> SessionState[Any]:
     options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_none": True}
-    with collector_paused():
-        messages = _MESSAGES.dump_python(state.messages or [], **options)
+    messages = _MESSAGES.dump_python(state.messages or [], **options)
     artifacts = _ARTIFACTS.dump_python(state.artifacts or [], **options)
     for holders, key in ((messages, "content"), (artifacts, "parts")):
         for holder in holders:
