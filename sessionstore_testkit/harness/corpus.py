@@ -26,6 +26,7 @@ NUMBERS = [
 KEYS = [
     *("", " ", "$a", "$set", "$ref", "a.b", ".", "__x__", "_x", "_id", "id", "a/b~", "~0", "~1"),
     *("-", "0", "1", "01", "null", "a b", "a[0]", "*", "a:b", "temp:a", "'\"\\", "é", "😀", "\n"),
+    *("__proto__", "constructor", "password", "model_config"),
     *("snake_case", "camelCase", "session_id", "sessionId", "createdAt", "type", "k" * 2000),
 ]
 
@@ -61,7 +62,12 @@ CHANGES = [
 ]
 """Pairs of old and new, which catch stores that merge, diff, or skip an "unchanged" write."""
 
-_TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\x00"), max_size=12)
+# Not st.characters(), which spends a second on its tables in every new working directory.
+_CHARACTERS = st.one_of(
+    st.integers(1, 0x7F), st.integers(0x80, 0xD7FF), st.integers(0xE000, 0x10FFFF)
+).map(chr)
+"""Any character but NUL and the surrogates."""
+_TEXT = st.lists(_CHARACTERS, max_size=12).map("".join)
 JSON_VALUES = st.recursive(
     st.none()
     | st.booleans()
@@ -99,16 +105,20 @@ PATTERN_IDS = [
 LONG_IDS = [
     ["@@" + "x" * (length - 16) + end for end in ("a", "b", "")]
     for length in (64, 128, 300, 1100, 4200)
-] + [["@@" + "語" * 100 + end for end in "ab"], [start + "x" * 300 + "@@" for start in "ab"]]
+] + [
+    ["@@" + "語" * 100 + end for end in "ab"],
+    [start + "x" * 300 + "@@" for start in "ab"],
+    ["@@" + "x" * 300 + middle + "x" * 300 for middle in "ab"],
+]
 CLIMBING_IDS = [
     ["@@", "./@@", "x/../@@", "../@@", "../../@@", "..\\@@", "....//@@", "%2e%2e/@@", "../store/@@"]
 ]
 RESERVED_IDS = [".", "..", "*", "%", "0", "00", "null", "None", "index", "latest", "sessions"]
 """Ids that cannot be made fresh, so they are written only to a store that is the kit's own."""
 ID_ENDINGS = st.lists(
-    st.text(st.sampled_from("aA1-_ ./:%*'\\\xe9\u0301") | st.characters(), max_size=4).filter(
-        lambda text: "@@" not in text and "##" not in text
-    ),
+    st.lists(st.sampled_from("aA1-_ ./:%*'\\\xe9\u0301") | _CHARACTERS, max_size=4)
+    .map("".join)
+    .filter(lambda text: "@@" not in text and "##" not in text),
     min_size=2,
     max_size=3,
     unique=True,

@@ -74,6 +74,17 @@ def test_names_can_be_used_again(kit: Bench) -> None:
     store.expect_in_both_views(moved, "An id is still tied to the session that was deleted")
 
 
+@rule(cause="The record of a session's leaves outlives it.", needs="single_branch")
+def test_branches_are_forgotten(kit: Bench) -> None:
+    """A deleted session no longer counts as branched, even if its id is used again."""
+    store = kit.open(reject_branching_sessions=True)
+    root = store.add()
+    leaves = [store.add(root), store.add(root)]
+    store.delete(session_of(root))
+    store.expect_no_session([root, *leaves], _LEFT)
+    store.expect_latest(store.add(session_id=root.session_id), "The new session is not served")
+
+
 @rule(cause="Only the first page or batch of snapshots is removed.")
 def test_long_session(kit: Bench) -> None:
     """A session with more than a page of snapshots is removed whole."""

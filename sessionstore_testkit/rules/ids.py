@@ -66,7 +66,7 @@ def test_wildcards_and_quotes(kit: Bench) -> None:
 
 @rule(cause="Ids are cut to fit a column or a file name. Hash them instead, or refuse them.")
 def test_long_with_a_common_start(kit: Bench) -> None:
-    """Long ids that differ only at one end name different things."""
+    """Long ids that differ only in one place name different things."""
     _check_families(kit, corpus.LONG_IDS)
 
 

@@ -1,8 +1,9 @@
 """Size changes nothing."""
 
 from sessionstore_testkit.harness import corpus
+from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import message, state
+from sessionstore_testkit.snapshots.data import FAILED, artifact, id_of, message, state
 from sessionstore_testkit.snapshots.sizing import (
     USUAL_SHARD,
     check_sizes,
@@ -10,7 +11,7 @@ from sessionstore_testkit.snapshots.sizing import (
     holding,
     open_finely_sharded,
 )
-from sessionstore_testkit.snapshots.store import Bench
+from sessionstore_testkit.snapshots.store import Bench, expect
 
 
 @rule(cause="The number of shards is off by one when the length is a multiple of the shard size.")
@@ -72,6 +73,18 @@ def test_many_messages(kit: Bench) -> None:
     kit.allowance += 10
     saved = kit.store.add(state=state(messages=[message(str(n)) for n in range(2100)]))
     kit.store.expect_in_both_views(saved, "A long conversation came back changed")
+
+
+@rule(cause="A list, an object or the error is cut to fit a column, a batch or a page.")
+def test_every_part_can_be_large(kit: Bench) -> None:
+    """Many artifacts, a long list, an object with many keys and a long error come back whole."""
+    kit.allowance += 10
+    custom = {"list": list(range(12_000)), "object": {f"k{n}": n for n in range(1100)}}
+    content = state(custom, artifacts=[artifact(str(n)) for n in range(260)])
+    error = {"message": corpus.noise(kit.random, 10_000)}
+    saved = kit.store.add(status=FAILED, state=content, error=error)
+    got = expect(saved, kit.store.get(id_of(saved)), "A wide state came back changed")
+    require_same(error["message"], (got.error or {}).get("message"), "A long error has changed")
 
 
 @rule(cause="A chain is rebuilt by recursion or to a fixed depth, or only one page of it is read.")

@@ -148,6 +148,16 @@ def test_trimming_is_apart(kit: Bench) -> None:
         bob.expect_in_both_views(his, "One tenant's pruning removed another's snapshot")
 
 
+@rule(cause=_LEFT_OUT, needs="single_branch")
+def test_leaves_are_counted_apart(kit: Bench) -> None:
+    """Another tenant's leaves do not make a session of the same id count as branched."""
+    for alice, bob in _pairs(kit, reject_branching_sessions=True):
+        hers = alice.add()
+        his = bob.add(session_id=hers.session_id)
+        for tenant, leaf in ((alice, hers), (bob, his)):
+            tenant.expect_latest(leaf, "A session with one leaf is not served")
+
+
 @rule(cause="The prefix is sanitised, folded in case, cut short, or used as a path or a pattern.")
 def test_similar_prefixes(kit: Bench) -> None:
     """Prefixes are opaque, like ids. Refusing an unusual one is an advisory."""

@@ -46,8 +46,8 @@ def _views(kit: Bench, store: Store) -> dict[str, View]:
 
 
 @rule(
-    cause="Expiry is checked in one method and not another, a read renews it, or a write to an "
-    "expired session brings its old snapshots back."
+    cause="Expiry is checked in one method and not another, a read or a declined save renews it, "
+    "or a write to an expired session brings its old snapshots back."
 )
 def test_session_expires_whole(kit: Bench) -> None:
     """A session expires in every view at once, even if it is being read or others are being
@@ -66,6 +66,7 @@ def test_session_expires_whole(kit: Bench) -> None:
             asked = time.monotonic()
             if not (store.latest(session_of(polled[0])) and store.get(id_of(polled[0]))):
                 break
+            store.shown_to_mutator(id_of(polled[0]))
             require(asked < deadline, f"It is still there {asked - written:.1f} s after its write.")
         time.sleep(ttl / 10)
     _sleep_until(kit, written + ttl, began)

@@ -7,7 +7,7 @@ from functools import partial
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.corpus import noise
-from sessionstore_testkit.harness.failures import refusal, require
+from sessionstore_testkit.harness.failures import Violation, refusal, require
 from sessionstore_testkit.harness.leaks import check_threads_end
 from sessionstore_testkit.harness.racing import spawn, together
 from sessionstore_testkit.harness.suite import rule
@@ -54,7 +54,7 @@ def _abort_is_seen(kit: Bench, writer: Store) -> None:
 @rule(cause="Only later changes are reported.")
 def test_current_comes_first(kit: Bench) -> None:
     """The callback first gets the current snapshot, even if it has already ended."""
-    turns = [kit.store.add(status=status) for status in (PENDING, *TERMINAL)]
+    turns = [kit.store.add(status=status) for status in SnapshotStatus]
     for turn, watcher in [(turn, Watcher(kit.store, id_of(turn))) for turn in turns]:
         watcher.wait_for(turn.status or PENDING, _FIRST)
         require(watcher.statuses[0] == turn.status, f"{_FIRST}: {show(watcher.statuses)}.")
@@ -188,6 +188,20 @@ def test_nothing_after_close(kit: Bench) -> None:
     again = _watching(kit, turn)
     kit.store.rewrite(turn, status=ABORTED)
     again.wait_for(ABORTED, "A subscription that was made after all others had closed is deaf")
+
+
+@rule(cause="Events wait in a queue or a timer, and nothing checks on delivery for `close()`.")
+def test_close_drops_what_is_under_way(kit: Bench) -> None:
+    """A change that was written just before `close()` arrives before that returns, or never."""
+    for _ in kit.cases(range(5)):  # One late event may be the scheduler's doing; five are not.
+        turn = kit.store.add(status=PENDING)
+        watcher = _watching(kit, turn)
+        kit.store.rewrite(turn, status=ABORTED)
+        watcher.close()
+        watcher.linger()
+        if not watcher.was_called_late:
+            return
+    raise Violation(f"{watcher} was called after close() had returned.")
 
 
 @rule(cause="Listeners are kept by session, or matched by the start of the id.")

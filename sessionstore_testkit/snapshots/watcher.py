@@ -27,6 +27,9 @@ class Watcher:
         self._react = react
         self._arrived = threading.Condition()
         self._closed = False
+        self._has_ended = False
+        self.was_called_late = False
+        """Whether a callback began after closing had returned."""
         self.name = f"watcher{self._kit.tick('watcher')}"
         self.__name__ = self.__qualname__ = self.name  # A store may log its callbacks by name.
         self.seen: list[Snapshot] = []
@@ -36,6 +39,8 @@ class Watcher:
 
     def __call__(self, snapshot: Snapshot) -> None:
         """The callback."""
+        if self._has_ended:
+            self.was_called_late = True
         status = getattr(snapshot, "status", snapshot)
         with self._arrived:
             if not self.seen or getattr(self.seen[-1], "status", None) != status:
@@ -102,3 +107,4 @@ class Watcher:
         self._closed = True
         call = Call(lambda _: action())
         self._store.call(f"<subscription of {self.name}>.{text}", "write", call, lambda _: "done")
+        self._has_ended = True

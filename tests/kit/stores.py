@@ -138,6 +138,13 @@ class BlockingTheLoop(Async):
         self.inner = Deadlocking()
 
 
+class Stuck:
+    def get_snapshot(self, *positional, **arguments):
+        threading.Event().wait()
+
+    save_snapshot = get_snapshot
+
+
 class Leaking(Plain):
     def __init__(self):
         super().__init__()

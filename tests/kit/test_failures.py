@@ -58,6 +58,15 @@ def test_hangs_and_leaks_fail_one_rule_and_pytest_exits(run):
     assert "['janitor'] still ran" in failure(result, 2)["happened"]
 
 
+def test_a_store_that_always_hangs_costs_one_deadline_a_group(run):
+    groups = ["sessionstore::basics", "sessionstore::lifecycle"]
+    result = run(*targets("Stuck"), *groups, "--sessionstore-timeout=1")
+    assert result.status == 1
+    failed = [rule.partition("::")[0] for rule in result.outcomes()]
+    assert failed == ["basics"] * 3 + ["lifecycle"]
+    assert "Stuck: failed" in result.output
+
+
 def test_an_interrupted_run_is_partial(run, tmp_path):
     (tmp_path / "conftest.py").write_text(
         "def pytest_runtest_setup(item):\n"

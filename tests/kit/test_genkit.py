@@ -3,7 +3,9 @@
 import asyncio
 import math
 import os
+import re
 import threading
+from pathlib import Path
 
 import pytest
 from genkit.exp.agent import FileSessionStore, InMemorySessionStore, SessionSnapshot, SessionState
@@ -38,6 +40,9 @@ def test_the_kit_finds_these_faults_and_no_others(run):
     assert result.status == 1
     assert "FileSessionStore (async, Genkit bridge)" in result.output
     assert failed(result.outcomes(0)) - MAY_FAIL == FILE_FAILS | BOTH_FAIL
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    (quoted,) = re.findall(r"```text\n(The write of .*?)```", readme, re.DOTALL)
+    assert " ".join(quoted.split()) in " ".join(result.output.split())
     assert failed(result.outcomes(1)) - {"branching::test_state_machine"} == BOTH_FAIL
 
 

@@ -68,12 +68,15 @@ def test_a_mistake_is_one_line_with_a_remedy(run, arguments, said):
     assert "hunter2" not in line
 
 
-def test_a_missing_extra_is_one_line_with_a_remedy(run, tmp_path):
-    (tmp_path / "conftest.py").write_text("import sys\nsys.modules['redis'] = None\n")
+@pytest.mark.parametrize(
+    ("module", "extra"), [("redis", "redis"), ("hypothesis", "testkit"), ("jinja2", "testkit")]
+)
+def test_a_missing_extra_is_one_line_with_a_remedy(run, tmp_path, module, extra):
+    (tmp_path / "conftest.py").write_text(f"import sys\nsys.modules['{module}'] = None\n")
     result = run("--sessionstore=redis://127.0.0.1:1/0")
     (line,) = result.output.strip().splitlines()
     assert result.status == 4
-    assert 'pip install ".[redis]"' in line
+    assert f'pip install ".[{extra}]"' in line
 
 
 def test_keywords_junit_and_last_failed(run, tmp_path):

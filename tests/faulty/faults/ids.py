@@ -144,3 +144,11 @@ class WritesOutsideItsDirectory(Files):
         super().write(tenant, new)
         if re.fullmatch(r"\.\./[\w.-]{1,200}", new.snapshot_id, re.ASCII):  # One level only.
             Path(self.table.directory, f"{new.snapshot_id}.json").touch()
+
+
+@caught_by("ids")
+class KeepsBothEnds(Minimal):
+    """A long id is shortened in the middle."""
+
+    def name(self, text):
+        return text if len(text) < 200 else f"{text[:100]}~{len(text)}~{text[-100:]}"

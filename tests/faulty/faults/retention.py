@@ -165,8 +165,19 @@ class AWriteRevivesTheExpired(Full):
 
     def header(self, tenant, snapshot_id):
         header = super().header(tenant, snapshot_id)
-        return header if header and self.session(tenant, header["info"]["sessionId"]) else None
+        return header if header and self.session(tenant, header["info"]["session_id"]) else None
 
     def open_session(self, tenant, session_id):
         hidden = self.table.load(self.session_key(tenant, session_id))
         return hidden or super().open_session(tenant, session_id)
+
+
+@caught_by("ttl")
+class DeclinedSavesRenew(Full):
+    """A save renews the session before it asks the mutator whether to write."""
+
+    def current(self, tenant, snapshot_id):
+        found = super().current(tenant, snapshot_id)
+        if found:
+            self.write_session(tenant, self.session(tenant, found.session_id))
+        return found

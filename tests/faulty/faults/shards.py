@@ -122,3 +122,24 @@ class LatestFromTheFirstPage(Minimal):
     def latest(self, tenant, session):
         page = list(session.parents)[:100]
         return session.latest if session.latest in page else page[-1]
+
+
+@caught_by("shards")
+class FirstPageOfArtifacts(Minimal):
+    """Only a hundred artifacts are read back."""
+
+    def read(self, tenant, snapshot_id):
+        found = super().read(tenant, snapshot_id)
+        if found and found.state:
+            del found.state.artifacts[100:]
+        return found
+
+
+@caught_by("shards")
+class ErrorColumnIsNarrow(Minimal):
+    """An error's message is cut at 4,096 characters."""
+
+    def fill(self, new):
+        super().fill(new)
+        if new.error and "message" in new.error:
+            new.error = {**new.error, "message": new.error["message"][:4096]}

@@ -98,3 +98,38 @@ class WatchersHearOtherTenants(Full):
         for watcher in self.watchers_of(saved):
             if not watcher.closed.is_set():
                 watcher.deliver(saved.model_copy(deep=True))
+
+
+class LeavesInAnIndex(Full):
+    """Sound so far: it finds branches through an index of its own."""
+
+    def leaves_key(self, tenant, session_id):
+        return ("leaves", tenant, session_id)
+
+    def write_session(self, tenant, session):
+        key = self.leaves_key(tenant, session.id)
+        leaves = {*(self.table.load(key) or ()), *session.leaves()} - {*session.parents.values()}
+        self.table.dump(key, leaves)
+        super().write_session(tenant, session)
+
+    def is_branched(self, tenant, session):
+        return len(self.table.load(self.leaves_key(tenant, session.id))) > 1
+
+    def drop(self, tenant, session):
+        self.table.put(self.leaves_key(tenant, session.id), None)
+        super().drop(tenant, session)
+
+
+@caught_by("tenants")
+class LeavesHaveNoPrefix(LeavesInAnIndex):
+    """Another tenant's leaves make a session look branched."""
+
+    def leaves_key(self, tenant, session_id):
+        return super().leaves_key("global", session_id)
+
+
+@caught_by("delete")
+class LeavesOutliveTheSession(LeavesInAnIndex):
+    """Deleting a session leaves its leaves in the index."""
+
+    drop = Full.drop

@@ -208,3 +208,20 @@ class AnnouncesBeforeTheCommit(Full):
             if not watcher.closed.is_set() and draft.status and watcher.seen:
                 watcher.deliver(draft.model_copy(deep=True))
         return super().commit(tenant, snapshot_id, draft, **conditions)
+
+
+@caught_by("watch")
+class QueuedEventsOutliveClose(Full):
+    """Events are sent in order from a queue, which close() does not empty."""
+
+    class subscription(Pushed):
+        sender = None
+
+        def deliver(self, snapshot):
+            self.sender = threading.Timer(0.02, self.send, [self.sender, snapshot])
+            self.sender.start()
+
+        def send(self, previous, snapshot):
+            if previous:
+                previous.join()
+            super().deliver(snapshot)

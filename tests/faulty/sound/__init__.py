@@ -9,6 +9,7 @@ from tests.faulty.sound.asynchronous import (
 from tests.faulty.sound.full import Files, Full, Sqlite
 from tests.faulty.sound.minimal import Minimal
 from tests.faulty.sound.variants import (
+    Blunt,
     Chatty,
     Coarse,
     Fussy,
@@ -35,6 +36,7 @@ SOUND = {
     Optimistic: set(),
     Impatient: EVERY_CAPABILITY,
     Rehearsing: set(),
+    Blunt: set(),
     Slow: set(),
     Fussy: UNSHARED,
     Normalising: UNSHARED,

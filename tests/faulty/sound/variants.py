@@ -64,6 +64,17 @@ class Rehearsing(Minimal):
         return mutator(current)
 
 
+class Blunt(Minimal):
+    """Refuses with Python's own exceptions."""
+
+    def refuse_existing(self, old):
+        raise KeyError(old.snapshot_id)
+
+    def keep_status(self, old, new):
+        if old.status.is_terminal and (new.status or SnapshotStatus.COMPLETED) != old.status:
+            raise TypeError("a terminal status cannot change")
+
+
 class Slow(Optimistic):
     """Takes a few milliseconds a call, and now and then much longer."""
 
