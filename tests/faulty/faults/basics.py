@@ -113,7 +113,7 @@ class NoHeartbeatColumn(Minimal):
     """heartbeat_at is not stored."""
 
     def to_document(self, snapshot):
-        return snapshot.model_dump(exclude={"heartbeat_at"})
+        return snapshot.model_dump(by_alias=True, exclude={"heartbeat_at"})
 
 
 @caught_by("basics", "values")
@@ -122,7 +122,7 @@ class DropsUnknownFields(Minimal):
 
     def to_document(self, snapshot):
         unknown = set(snapshot.state.model_extra) if snapshot.state else set()
-        return snapshot.model_dump(exclude={"state": unknown})
+        return snapshot.model_dump(by_alias=True, exclude={"state": unknown})
 
 
 @caught_by("basics", "branching")

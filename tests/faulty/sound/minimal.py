@@ -70,7 +70,7 @@ class Minimal:
     # Encoding
 
     def to_document(self, snapshot):
-        return snapshot.model_dump()
+        return snapshot.model_dump(by_alias=True)
 
     def encode(self, document):
         text = json.dumps(document, ensure_ascii=False, allow_nan=False, default=datetime.isoformat)
