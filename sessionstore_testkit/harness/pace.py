@@ -39,6 +39,7 @@ class Pace:
         self._recent: deque[float] = deque([0.0], maxlen=64)
         self.hangs = 0
         self.missed_events = 0
+        self.slowest_event = 0.0
 
     def record(self, seconds: float) -> None:
         """Note how long a call took."""
@@ -62,4 +63,7 @@ class Pace:
     def event_deadline(self, poll_interval: float) -> float:
         """How long an event may take to arrive."""
         base = 0.5 if self.missed_events else self.timeout / 4
-        return base + 2 * poll_interval + 10 * self.moment
+        polls = 2 * poll_interval
+        if self.missed_events > 1:  # The interval may be a guess, so go by what has been seen.
+            polls = min(polls, 4 * self.slowest_event)
+        return base + polls + 10 * self.moment

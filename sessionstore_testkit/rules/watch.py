@@ -151,9 +151,9 @@ def test_change_while_subscribing(kit: Bench) -> None:
 @rule(cause="The snapshot is sent in the notification, which has a limit on its size.")
 def test_large_snapshot(kit: Bench) -> None:
     """The final status of a large snapshot is not missed."""
-    kit.allowance += 5
     turn = kit.store.add(status=PENDING)
     watcher = _watching(kit, turn)
+    kit.allowance += 5
     kit.store.rewrite(turn, status=COMPLETED, state=state(noise(kit.random, 1_100_000)))
     watcher.wait_for(COMPLETED, _MISSED)
 

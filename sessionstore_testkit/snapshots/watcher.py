@@ -65,15 +65,16 @@ class Watcher:
 
     def wait_for(self, status: SnapshotStatus, happened: str) -> Snapshot:
         """Fail unless a snapshot with this status arrives."""
-        deadline = self._kit.pace.event_deadline(self._kit.subject.poll_interval)
-        deadline += self._kit.allowance
+        pace, began = self._kit.pace, time.monotonic()
+        deadline = pace.event_deadline(self._kit.subject.poll_interval) + self._kit.allowance
         with self._arrived:
             if not self._arrived.wait_for(lambda: status in self.statuses, deadline):
-                self._kit.pace.missed_events += 1
+                pace.missed_events += 1
                 raise Violation(
                     f"{happened}: after {deadline:.1f} s, {self.name} had not been told "
                     f"{show(status)}. It saw {show(list(dict.fromkeys(self.statuses)))}."
                 )
+            pace.slowest_event = max(pace.slowest_event, time.monotonic() - began)
             return self.seen[self.statuses.index(status)]
 
     def linger(self) -> None:

@@ -15,6 +15,7 @@ from sessionstore_testkit.harness.failures import Killed, Violation
 from sessionstore_testkit.harness.histories import Read, Write, check_history
 from sessionstore_testkit.harness.instance import Call, LocalInstance
 from sessionstore_testkit.harness.loop import Cancellation, Loop
+from sessionstore_testkit.harness.pace import Pace
 from sessionstore_testkit.harness.remote import Nursery, RemoteInstance
 from sessionstore_testkit.harness.target import redact, secrets_in
 from sessionstore_testkit.harness.trace import Step
@@ -165,3 +166,13 @@ def test_half_a_message_from_a_dead_peer_does_not_reach_the_next_process():
         assert RemoteInstance(nursery, plain).perform(Call(methodcaller("get", "a", 7))) == 7
     finally:
         nursery.close()
+
+
+def test_after_two_missed_events_the_wait_goes_by_those_that_came():
+    pace = Pace(timeout=15)
+    pace.missed_events = 1
+    assert pace.event_deadline(poll_interval=2) > 4
+    pace.missed_events = 2
+    assert pace.event_deadline(poll_interval=2) < 1
+    pace.slowest_event = 1.5
+    assert pace.event_deadline(poll_interval=2) > 4
