@@ -106,7 +106,8 @@ def test_unknown_fields_survive(reopen):
     }
     saved = reopen().save_snapshot("x", lambda _: SessionSnapshot.model_validate(document))
     loaded = reopen().get_snapshot(snapshot_id="x")
-    assert repr(loaded) == repr(saved).replace("TzInfo(7200)", repr(loaded.created_at.tzinfo))
+    assert loaded == saved
+    assert loaded.created_at.isoformat() == document["createdAt"]
     assert loaded.model_extra == {"traceId": None}
     assert loaded.state.model_extra == {"vendor": {"a": [1.0, "\ud800", 2**70]}}
 
