@@ -165,7 +165,7 @@ class AWriteRevivesTheExpired(Full):
 
     def header(self, tenant, snapshot_id):
         header = super().header(tenant, snapshot_id)
-        return header if header and self.session(tenant, header["info"]["session_id"]) else None
+        return header if header and self.session(tenant, header["info"]["sessionId"]) else None
 
     def open_session(self, tenant, session_id):
         hidden = self.table.load(self.session_key(tenant, session_id))

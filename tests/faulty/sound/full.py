@@ -136,7 +136,7 @@ class Full(Minimal):
     def header(self, tenant, snapshot_id):
         header = super().header(tenant, snapshot_id)
         if header and self.ttl is not None:
-            self.session(tenant, header["info"]["session_id"])
+            self.session(tenant, header["info"]["sessionId"])
             return super().header(tenant, snapshot_id)
         return header
 
