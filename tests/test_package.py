@@ -19,7 +19,7 @@ def run(*command, cwd):
 @pytest.mark.backend("package")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_install_and_certify_in_an_empty_directory(source, tmp_path):
-    location = f"git+{ROOT.as_uri()}"
+    location = f"git+file://localhost{ROOT}"  # Older pips insist on a host.
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path, cwd=ROOT)
         location = next(tmp_path.glob("*.whl")).as_uri()

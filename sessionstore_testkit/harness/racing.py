@@ -119,8 +119,11 @@ class Interference(Generic[T]):
     then notices. A broken one lets B in and does not notice, on every run.
     """
 
-    def __init__(self, kit: Kit[Any], rival: Callable[[], T], times: int = 1) -> None:
+    def __init__(
+        self, kit: Kit[Any], rival: Callable[[], T], times: int = 1, names: str = "AB"
+    ) -> None:
         self._kit = kit
+        self._held_name, self._rival_name = names
         self._rival = rival
         self._turns = kit.while_time_lasts(range(times), at_least=12, share=0.4)
         self._rivals: list[Future[T]] = []
@@ -130,17 +133,17 @@ class Interference(Generic[T]):
 
     def hold(self, seen: str) -> None:
         """Call this from A's mutator, saying what it was given."""
-        self._kit.trace.remark(f"its mutator is given {seen}", "A")
+        self._kit.trace.remark(f"its mutator is given {seen}", self._held_name)
         moment = self._kit.pace.moment
         if self._rivals and time.monotonic() - self._released > 1 + 5 * moment:
             self._turns = iter(())  # A backs off for longer each time: let it through.
         if (self._rivals and not self._rivals[-1].done()) or next(self._turns, None) is None:
             return
         self.rival_has_read.clear()
-        self._rivals.append(spawn("B", self._rival))
+        self._rivals.append(spawn(self._rival_name, self._rival))
         if wait(self._rivals[-1:], moment).not_done and self.rival_has_read.is_set():
             wait(self._rivals[-1:], 5 * moment)
-        self._kit.trace.remark("its mutator, held until now, returns", "A")
+        self._kit.trace.remark("its mutator, held until now, returns", self._held_name)
         self._released = time.monotonic()
 
     def results(self) -> list[T]:

@@ -36,6 +36,7 @@ from sessionstore_testkit.snapshots.duels import (
     duels,
     forced,
     land_both,
+    relayed,
     saving,
 )
 from sessionstore_testkit.snapshots.mutators import Append, Described, Edit, Finish, Put
@@ -71,6 +72,17 @@ def test_lost_update(kit: Bench) -> None:
 def test_lost_first_write(kit: Bench) -> None:
     """When two writers both find a snapshot absent and create it, neither write is lost."""
     no_lost_update(kit, kit.store, exists=False)
+
+
+@rule(
+    cause="A lock for each id is dropped from its table on release, while another writer still "
+    "waits for it, so the next one makes a new lock. If other rules of this group fail, mend "
+    "those first."
+)
+def test_third_writer(kit: Bench) -> None:
+    """No write is lost when one writer has waited for another, and a third then arrives."""
+    for _ in kit.cases(range(2)):
+        append_race(kit, partial(relayed, kit), kit.store, kit.store, empty_log(kit, exists=True))
 
 
 @rule(

@@ -22,9 +22,9 @@ Duel = Callable[[Writer[Any], Writer[Any]], list[Any]]
 Saved = Snapshot | StoreRaised | None
 
 
-def forced(kit: Bench, a: Writer[T], b: Writer[T], times: int = 1) -> list[T]:
+def forced(kit: Bench, a: Writer[T], b: Writer[T], times: int = 1, names: str = "AB") -> list[T]:
     """Have B write while A is inside its mutator, on up to `times` of A's attempts."""
-    interference: Interference[T] = Interference(kit, lambda: b(noticed), times)
+    interference: Interference[T] = Interference(kit, lambda: b(noticed), times, names)
 
     def noticed(mutator: Mutator) -> Mutator:
         return Spied(mutator, lambda _: interference.rival_has_read.set())
@@ -32,9 +32,18 @@ def forced(kit: Bench, a: Writer[T], b: Writer[T], times: int = 1) -> list[T]:
     def held(mutator: Mutator) -> Mutator:
         return Spied(mutator, lambda current: interference.hold(show_briefly(current)))
 
-    with acting_as("A"):
+    with acting_as(names[0]):
         result = a(held)
     return [result, *(interference.results() or [b(_unchanged)])]
+
+
+def relayed(kit: Bench, a: Writer[T], b: Writer[T]) -> list[T]:
+    """Have B arrive while A is inside its mutator, and B's write come again, as C, while B is."""
+
+    def held_in_turn(outer: Hook) -> T:
+        return forced(kit, lambda inner: b(lambda mutator: outer(inner(mutator))), b, names="BC")[0]
+
+    return forced(kit, a, held_in_turn)
 
 
 def duels(kit: Bench) -> Iterator[Duel]:

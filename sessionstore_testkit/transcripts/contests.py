@@ -134,9 +134,11 @@ def abreast(kit: Kit[Any], contest: Callable[[Callable[..., list[Any]]], object]
         contest(partial(start, attempt % 3))
 
 
-def while_dawdling(kit: Kit[C], slow: Callable[[C], T], meanwhile: Callable[[], object]) -> T:
+def while_dawdling(
+    kit: Kit[C], slow: Callable[[C], T], meanwhile: Callable[[], object], slowness: int = 1
+) -> T:
     """Have a second process act, pausing at every I/O step, and act here in each of its pauses."""
-    remote, pause = kit.remote(), min(0.004 + 3 * kit.pace.call, 0.05)
+    remote, pause = kit.remote(), min(slowness * (0.004 + 3 * kit.pace.call), 0.05)
     remote.instance.perform(Call(partial(_dawdle, pause)))
     dawdler = spawn("A", partial(slow, remote))
     try:

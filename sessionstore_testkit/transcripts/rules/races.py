@@ -180,12 +180,18 @@ def test_unrelated_writers(kit: Bench) -> None:
 @rule(cause=_NEIGHBOURS + " A lock in one process does not keep out another.", needs="processes")
 def test_unrelated_processes(kit: Bench) -> None:
     """However slowly another process writes to one conversation, it does not disturb another."""
+    for slowness in kit.cases((1, 4)):  # On a busy machine, a short pause may not fit a write.
+        _apart_from_a_dawdler(kit, slowness)
+
+
+def _apart_from_a_dawdler(kit: Bench, slowness: int) -> None:
     ours, our_log = Race(kit), ChatLog(kit.store, kit.store.start(1))
     theirs, their_chat = Race(kit), kit.store.start(1)
     while_dawdling(
         kit,
         lambda slow: theirs.append(ChatLog(slow, their_chat).append),
         partial(ours.turn, our_log),
+        slowness,
     )
     ours.check(our_log)
     theirs.check(ChatLog(kit.store, their_chat))
