@@ -60,9 +60,9 @@ def decode_all(items: Sequence[bytes]) -> list[Any]:
     return values
 
 
-def pack(structure: object) -> bytes:
-    """Encode one of the engine's own structures."""
-    data: bytes = msgpack.Packer(unicode_errors=_ERRORS).pack(structure)
+def pack(structure: object, room: int = 16 * 1024) -> bytes:
+    """Encode one of the engine's own structures. Past `room` bytes, the buffer doubles."""
+    data: bytes = msgpack.Packer(unicode_errors=_ERRORS, buf_size=room).pack(structure)
     return data
 
 

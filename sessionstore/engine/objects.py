@@ -82,7 +82,7 @@ class Objects:
     def add(self, items: Items, start: int, end: int, level: int = 0) -> Ref:
         """Make an object, to be written with the next root."""
         name = keys.new_object_name(self._next_version)
-        packed = codec.pack(items)
+        packed = codec.pack(items, sum(map(len, items)) + 256 * len(items))
         weight = _weight(items, len(packed))
         blob = memoryview(codec.compress(packed))
         del packed

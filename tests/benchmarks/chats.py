@@ -76,7 +76,7 @@ class NamedSnapshots(Snapshots):
 
 class OpenAI(Chat):
     def __init__(self, make_session, session_id, custom=None):
-        self.session = make_session(session_id)
+        self.id, self.session = session_id, make_session(session_id)
 
     async def read(self):
         return await self.session.get_items()

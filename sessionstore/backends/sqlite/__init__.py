@@ -5,13 +5,19 @@ import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar, Unpack
 
 from sessionstore.backends.paths import local_path, missing
 from sessionstore.backends.sqlite.connection import SqliteFile
-from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+from sessionstore.contract.errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    SessionStoreError,
+    UnavailableError,
+)
 from sessionstore.core.options import StoreOptions
 from sessionstore.engine.driver import Delete, Driver, Expect, Key, Op, Record, Stamp
 from sessionstore.engine.link import batches
@@ -42,6 +48,14 @@ class SqliteSessionStore(EngineStore):
         )
 
 
+@dataclass(eq=False)
+class _Write:
+    ops: Sequence[Op]
+    led_by: int | None = None
+    """The identity of the write whose thread took this one from the queue."""
+    applied: bool | None = None
+
+
 class SqliteDriver(Driver):
     """One table, in write-ahead-log mode, with every commit synced."""
 
@@ -56,6 +70,7 @@ class SqliteDriver(Driver):
         self._may_create = may_create
         self._file = SqliteFile(path, self._prepare)
         self._signals = Signals(self._listen)
+        self.after_fork()
 
     def describe_schema(self) -> str:
         return (
@@ -108,17 +123,42 @@ class SqliteDriver(Driver):
         return list(map((self._run(work) or {}).get, keys))
 
     def write(self, ops: Sequence[Op]) -> list[Stamp] | None:
-        def work(connection: sqlite3.Connection) -> bool:
-            connection.execute("BEGIN IMMEDIATE")
-            try:
-                if all(self._apply(connection, op) for op in ops):
-                    connection.commit()
-                    return True
-                return False
-            finally:
-                connection.rollback()
+        """Queue the write. Whoever has the connection next commits all that are queued, at once."""
+        mine = _Write(ops)
+        with self._queueing:
+            self._queue.append(mine)
+        try:
+            self._run(lambda connection: mine.led_by or self._commit(connection, mine), True)
+        except BaseException as error:
+            with self._queueing:
+                if mine.led_by is None:
+                    self._queue.remove(mine)
+            if mine.led_by in (None, id(mine)) or not isinstance(error, SessionStoreError):
+                raise
+        if mine.applied is None:
+            raise UnavailableError("a commit shared with another write failed", True)
+        return [getattr(op, "version", None) for op in ops] if mine.applied else None
 
-        return [getattr(op, "version", None) for op in ops] if self._run(work, True) else None
+    def _commit(self, connection: sqlite3.Connection, leader: _Write) -> bool:
+        connection.execute("BEGIN IMMEDIATE")
+        try:
+            with self._queueing:
+                writes, self._queue = self._queue, []
+                for write in writes:
+                    write.led_by = id(leader)
+            outcomes = [self._apply_all(connection, write.ops) for write in writes]
+            connection.commit()
+        finally:
+            connection.rollback()
+        for write, applied in zip(writes, outcomes, strict=True):
+            write.applied = applied
+        return True
+
+    def _apply_all(self, connection: sqlite3.Connection, ops: Sequence[Op]) -> bool:
+        connection.execute("SAVEPOINT write")
+        if not (applied := all(self._apply(connection, op) for op in ops)):
+            connection.execute("ROLLBACK TO write")
+        return applied
 
     def _apply(self, connection: sqlite3.Connection, op: Op) -> bool:
         table, where = self._table, "WHERE pk = ? AND id = ?"
@@ -171,6 +211,8 @@ class SqliteDriver(Driver):
 
     def after_fork(self) -> None:
         self._signals.after_fork()
+        self._queue: list[_Write] = []
+        self._queueing = threading.Lock()
 
     def close(self) -> None:
         self._file.close()
