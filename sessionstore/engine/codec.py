@@ -3,6 +3,7 @@
 import threading
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgpack
@@ -16,6 +17,7 @@ FORMAT_VERSION = 1
 FRAME_OVERHEAD = 5
 _FORMAT_BYTE = bytes([FORMAT_VERSION])
 _BIG_INTEGER = 1
+_ROOM = 16 * 1024
 _ERRORS = "surrogatepass"
 
 
@@ -37,16 +39,18 @@ def _plain(value: Any) -> Any:
     raise TypeError(type(value).__name__)
 
 
+_strict_packer = partial(msgpack.Packer, strict_types=True, default=_plain, buf_size=_ROOM)
+
+
 def encode_each(values: Sequence[Any]) -> list[bytes]:
     """Encode callers' values. Equal bytes mean the same JSON: `1`, `1.0` and `True` all differ.
 
     Raises `TypeError` or `ValueError` for much that is not JSON, but lets NaN and bytes through.
     """
     try:
-        return list(map(msgpack.Packer(strict_types=True, default=_plain).pack, values))
+        return list(map(_strict_packer().pack, values))
     except UnicodeEncodeError:  # A lone surrogate. Allowing for them always would cost double.
-        packer = msgpack.Packer(strict_types=True, default=_plain, unicode_errors=_ERRORS)
-        return list(map(packer.pack, values))
+        return list(map(_strict_packer(unicode_errors=_ERRORS).pack, values))
 
 
 def _big_integer(_code: int, data: bytes) -> int:
@@ -60,7 +64,7 @@ def decode_all(items: Sequence[bytes]) -> list[Any]:
     return values
 
 
-def pack(structure: object, room: int = 16 * 1024) -> bytes:
+def pack(structure: object, room: int = _ROOM) -> bytes:
     """Encode one of the engine's own structures. Past `room` bytes, the buffer doubles."""
     data: bytes = msgpack.Packer(unicode_errors=_ERRORS, buf_size=room).pack(structure)
     return data
