@@ -123,7 +123,7 @@ class Interference(Generic[T]):
         self, kit: Kit[Any], rival: Callable[[], T], times: int = 1, names: str = "AB"
     ) -> None:
         self._kit = kit
-        self._held_name, self._rival_name = names
+        self._held_name, self._rival_name = names[0], names[1]
         self._rival = rival
         self._turns = kit.while_time_lasts(range(times), at_least=12, share=0.4)
         self._rivals: list[Future[T]] = []

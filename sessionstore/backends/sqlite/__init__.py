@@ -70,7 +70,8 @@ class SqliteDriver(Driver):
         self._may_create = may_create
         self._file = SqliteFile(path, self._prepare)
         self._signals = Signals(self._listen)
-        self.after_fork()
+        self._queue: list[_Write] = []
+        self._queueing = threading.Lock()
 
     def describe_schema(self) -> str:
         return (
@@ -211,8 +212,7 @@ class SqliteDriver(Driver):
 
     def after_fork(self) -> None:
         self._signals.after_fork()
-        self._queue: list[_Write] = []
-        self._queueing = threading.Lock()
+        self._queue, self._queueing = [], threading.Lock()
 
     def close(self) -> None:
         self._file.close()
