@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -57,7 +58,9 @@ def test_a_signal_to_the_run_ends_its_servers_and_removes_their_files(begin_run,
 
     run.wait(20)
     alive = psutil.wait_procs(children, timeout=5)[1]
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    for child in alive:
+        with suppress(psutil.NoSuchProcess):
+            assert child.status() == psutil.STATUS_ZOMBIE
     assert not directory.exists()
 
 

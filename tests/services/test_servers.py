@@ -111,6 +111,13 @@ USES = {
 }
 
 
+def sockets_of(process):
+    try:
+        return process.net_connections()
+    except psutil.NoSuchProcess:  # PostgreSQL has a process for each connection.
+        return []
+
+
 def descendants():
     return set(psutil.Process().children(recursive=True))
 
@@ -129,7 +136,7 @@ def test_serves_on_loopback_restarts_and_leaves_nothing(name):
         assert use(service.url, write=False) is service.durable
 
         ours = descendants() - others
-        sockets = [socket for process in ours for socket in process.net_connections()]
+        sockets = [socket for process in ours for socket in sockets_of(process)]
         hosts = {s.laddr.ip.removeprefix("::ffff:") for s in sockets if s.status == "LISTEN"}
         assert hosts == {"127.0.0.1"}
         directory = service.processes[0].directory
