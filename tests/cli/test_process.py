@@ -20,7 +20,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda stop: stop.name)
 def test_a_copy_killed_halfway_completes_when_run_again(cli, store, stop):
-    for number in range(100):
+    for number in range(300):
         branched(store, f"s{number:03}")
     with open_store("sqlite:///new.db", create_if_not_exists=True) as new:
         with subprocess.Popen(
@@ -33,7 +33,7 @@ def test_a_copy_killed_halfway_completes_when_run_again(cli, store, stop):
             process.send_signal(stop)
             assert b"Traceback" not in process.communicate(timeout=60)[1]
         assert process.returncode == (130 if stop == signal.SIGINT else -stop)
-        assert new.get_info(session_id="s099") is None
+        assert new.get_info(session_id="s299") is None
         status, out, _ = cli("copy", URL, "sqlite:///new.db")
         assert status == 0 and "already there" in out
         assert exported(new) == exported(store)
