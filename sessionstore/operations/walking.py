@@ -51,7 +51,7 @@ def view(store: BaseStore, tenant: str | None) -> BaseStore:
 
 def tenants(store: BaseStore, all_tenants: bool) -> Iterable[str | None]:
     """Give every tenant in order, or only the store's own."""
-    # Damage to its only session can hide a tenant, so the default one is always looked at.
+    # A file store that loses a tenant's name cannot list it, so always look at the default one.
     return sorted({*store.list_tenants(), DEFAULT_TENANT}) if all_tenants else [None]
 
 
