@@ -14,6 +14,8 @@ os.environ.update(
     OPENAI_AGENTS_DISABLE_TRACING="1",
     LANGSMITH_TRACING="false",
 )
+# Or each pytest that a test starts would share one cache, and so its last failures, with the rest.
+os.environ.pop("TOX_ENV_DIR", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

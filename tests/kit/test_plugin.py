@@ -92,6 +92,7 @@ def test_keywords_junit_and_last_failed(run, tmp_path):
     assert cases["test_lost_update[Racy]"].get("classname") == "sessionstore.races"
     assert "acknowledged and then lost" in cases["test_lost_update[Racy]"].find("failure").text
     failed = {rule for rule, outcome in first.outcomes().items() if outcome == "failed"}
+    assert (tmp_path / ".pytest_cache").is_dir(), "other runs must not share this cache"
     assert run(*targets("Racy"), "--lf").outcomes() == dict.fromkeys(failed, "failed")
 
 
