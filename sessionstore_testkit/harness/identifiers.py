@@ -13,6 +13,19 @@ from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.trace import Step
 
 
+class Cause:
+    """The usual causes of the faults in ids, which are the same in every protocol."""
+
+    LENIENT = "Ids are lower-cased, trimmed or normalised, or compared under a lenient collation."
+    BADLY_ESCAPED = (
+        "Unsafe characters are replaced or dropped, or escaped without escaping the escape."
+    )
+    READ_AS_PATTERN = "The id is put into LIKE, a glob, a regular expression, or a query's text."
+    CUT_TO_FIT = "Ids are cut to fit a column or a file name. Hash them instead, or refuse them."
+    JOINED_INTO_PATH = "The id is joined into a file path as it is."
+    UNKNOWN = "See the other rules that fail; if none does, the ids shown are the best guide."
+
+
 def tagged(family: Iterable[str]) -> list[str]:
     """Make a family of the corpus fresh."""
     tag = "k" + secrets.token_hex(TAG_LENGTH // 2)

@@ -8,6 +8,7 @@ from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.explore import explore
 from sessionstore_testkit.harness.failures import require, unless_refused
 from sessionstore_testkit.harness.identifiers import (
+    Cause,
     accepted,
     check_distinct,
     check_nothing_escaped,
@@ -46,31 +47,31 @@ def _check_families(kit: Bench, families: Iterable[Sequence[str]]) -> None:
             _check(kit, field, tagged(family))
 
 
-@rule(cause="Ids are lower-cased, trimmed or normalised, or compared under a lenient collation.")
+@rule(cause=Cause.LENIENT)
 def test_look_alikes(kit: Bench) -> None:
     """Ids that differ only in case, accents, Unicode normal form or spaces are different."""
     _check_families(kit, corpus.LOOK_ALIKE_IDS)
 
 
-@rule(cause="Unsafe characters are replaced or dropped, or escaped without escaping the escape.")
+@rule(cause=Cause.BADLY_ESCAPED)
 def test_separators(kit: Bench) -> None:
     """Ids that differ only in a separator, its escaped form or a file suffix are different."""
     _check_families(kit, corpus.SEPARATED_IDS)
 
 
-@rule(cause="The id is put into LIKE, a glob, a regular expression, or a query's text.")
+@rule(cause=Cause.READ_AS_PATTERN)
 def test_wildcards_and_quotes(kit: Bench) -> None:
     """Wildcards and quotes in an id are ordinary characters."""
     _check_families(kit, corpus.PATTERN_IDS)
 
 
-@rule(cause="Ids are cut to fit a column or a file name. Hash them instead, or refuse them.")
+@rule(cause=Cause.CUT_TO_FIT)
 def test_long_with_a_common_start(kit: Bench) -> None:
     """Long ids that differ only in one place name different things."""
     _check_families(kit, corpus.LONG_IDS)
 
 
-@rule(cause="The id is joined into a file path as it is.")
+@rule(cause=Cause.JOINED_INTO_PATH)
 def test_none_reaches_outside(kit: Bench) -> None:
     """No id, such as `../x` or an absolute path, writes or reads outside the store."""
     for template in kit.cases(["../@@", "../../@@", "../../../@@", f"{kit.sandbox}/@@"]):
@@ -131,7 +132,7 @@ def test_joined_keys(kit: Bench) -> None:
             kit.store.expect_in_both_views(draft, f"Ids that are joined by {show(mark)} collide")
 
 
-@rule(cause="See the other rules that fail; if none does, the ids shown are the best guide.")
+@rule(cause=Cause.UNKNOWN)
 def test_generated_names(kit: Bench) -> None:
     """Any two different strings name different things."""
     explore(
