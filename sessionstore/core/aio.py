@@ -108,6 +108,7 @@ class AsyncStore:
     list_snapshots = _iterated(BaseStore.list_snapshots)
     list_sessions = _iterated(BaseStore.list_sessions)
     list_tenants = _iterated(BaseStore.list_tenants)
+    list_strays = _iterated(BaseStore.list_strays)
     check = _iterated(BaseStore.check)
 
     async def on_snapshot_state_change(

@@ -55,16 +55,16 @@ def create(
     session: Session[Any],
     settings: Settings,
     info: SnapshotInfo,
-    state: SessionState[Any] | None,
+    add: Callable[[SnapshotInfo], Any],
     if_latest: str | Unset | None,
 ) -> SnapshotInfo:
-    """Add a caller's snapshot, and give its metadata as stored."""
+    """Add a caller's snapshot, and give its metadata as stored. `add` stores it with its state."""
     require_latest(session, if_latest)
     before = session.latest
     if info.created_at is None:
         info = info.model_copy(update={"created_at": rules.creation_time(before)})
     is_leaf = _admit(session, settings, info)
-    node = session.add(info, state)
+    node = add(info)
     if if_latest is not UNSET or (is_leaf and rules.supersedes(node, before)):
         session.latest = node
     elif before is not None and node.parent == before.id:  # It filled a gap under the latest.

@@ -50,7 +50,10 @@ def save_turn(
     def create(snapshot_id: str, contended: bool) -> T:
         return _add(runtime, tenant, session_id, lambda s: edit(s, snapshot_id), contended)
 
-    return _under_new_id(runtime, tenant, own_id, create)
+    result = _under_new_id(runtime, tenant, own_id, create)
+    if own_id is not None:
+        runtime.watcher.poke(own_id)
+    return result
 
 
 def _under_new_id(
@@ -107,7 +110,9 @@ def _create(
         runtime,
         tenant,
         check_id(info.session_id, "session_id"),
-        lambda session: edits.create(session, runtime.settings, info, state, if_latest),
+        lambda session: edits.create(
+            session, runtime.settings, info, lambda i: session.add(i, state), if_latest
+        ),
         contended,
     )
     return join(stored, runtime.states.load(state))

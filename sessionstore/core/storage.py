@@ -37,6 +37,7 @@ class Session(ABC, Generic[N]):
 
     id: str
     latest: N | None
+    expires: float | None
     changed: bool = False
     fresh: bool = True
     """False if this is a guess from the cache, which a commit will check."""
@@ -48,6 +49,10 @@ class Session(ABC, Generic[N]):
     def find_cheaply(self, snapshot_id: str) -> N | None:
         """Like `find`, but it may miss a snapshot that would take a read."""
         return self.find(snapshot_id)
+
+    def find_again(self, node: N) -> N | None:
+        """Give a snapshot that was found at an earlier moment, as it is at this one."""
+        return self.find(node.id)
 
     @abstractmethod
     def nodes(self) -> Sequence[N]:
@@ -72,6 +77,13 @@ class Session(ABC, Generic[N]):
     @abstractmethod
     def messages(self, node: N, last: int | None) -> list[JsonObject]:
         """Read a snapshot's messages alone, into new objects."""
+
+    def growth(self, base: N, node: N) -> tuple[list[JsonObject], list[Any]] | None:
+        """The reverse of `extend`: the added messages, and the new `custom` if there is one.
+
+        None if the states differ in any other way, or only reading them would tell.
+        """
+        return None
 
     @abstractmethod
     def add(self, info: SnapshotInfo, state: SessionState[Any] | None) -> N:
@@ -130,6 +142,10 @@ class Storage(ABC):
     @abstractmethod
     def tenants(self) -> Iterator[str]:
         """Give the prefixes that have sessions."""
+
+    def strays(self, tenant: str | None) -> Iterator[tuple[str, str]]:
+        """Give the tenant and id of the sessions that `session_ids` has lost, in one or in all."""
+        return iter(())
 
     @abstractmethod
     def subscribe(

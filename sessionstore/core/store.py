@@ -248,7 +248,7 @@ class BaseStore:
                 session, settings, new_id, base, lambda i: session.extend(i, base, new, update)
             )
 
-        return self._turn(session_id, snapshot_id, context, edit)
+        return saving.save_turn(self._runtime, self._tenant(context), session_id, snapshot_id, edit)
 
     def update_session(
         self,
@@ -274,7 +274,7 @@ class BaseStore:
                 session, settings, new_id, base, lambda info: session.add(info, state)
             )
 
-        return self._turn(session_id, snapshot_id, context, edit)
+        return saving.save_turn(self._runtime, self._tenant(context), session_id, snapshot_id, edit)
 
     def fork(
         self,
@@ -301,19 +301,8 @@ class BaseStore:
                 session, self.settings, new_id, None, lambda info: session.add(info, state)
             )
 
-        return self._turn(session_id, new_snapshot_id, context, edit)
-
-    def _turn(
-        self,
-        session_id: str,
-        own_id: str | None,
-        context: Context | None,
-        edit: Callable[[Session[Any], str], T],
-    ) -> T:
-        result = saving.save_turn(self._runtime, self._tenant(context), session_id, own_id, edit)
-        if own_id is not None:
-            self._runtime.watcher.poke(own_id)
-        return result
+        tenant = self._tenant(context)
+        return saving.save_turn(self._runtime, tenant, session_id, new_snapshot_id, edit)
 
     def update_info(
         self,
@@ -411,6 +400,11 @@ class BaseStore:
         """Give every prefix that has a session, sorted, whatever this store's own prefix is."""
         self._runtime.require_open()
         return iter(sorted(self._runtime.storage.tenants()))
+
+    def list_strays(self, *, all_tenants: bool = False) -> Iterator[tuple[str, str]]:
+        """Give the prefix and id of each session that damage has taken out of `list_sessions`."""
+        self._runtime.require_open()
+        return self._runtime.storage.strays(None if all_tenants else self._tenant(None))
 
     def create_schema(self) -> None:
         """Create the table, container or folder, if it is missing."""

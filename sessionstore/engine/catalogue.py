@@ -79,3 +79,24 @@ def tenants(sessions: Sessions) -> Iterator[str]:
                     scope = keys.scope_of(tenant)
                     known |= {scope, keys.tag_of(scope)}
                     yield tenant
+
+
+def census(sessions: Sessions, scope: str | None) -> dict[str, Key | None]:
+    """The partition of every root, with its catalogue entry if any: a tenant's and a few more."""
+    listed = (
+        entries(sessions, scope) if scope else sessions.link.survey(keys.survey_start("c", None))
+    )
+    found: dict[str, Key | None] = {
+        keys.listed_session(entry): entry for entry in sorted(listed, key=lambda key: key.name)
+    }
+    for key in sessions.link.survey(keys.survey_start("s", scope)):
+        if key.name == keys.ROOT:
+            found.setdefault(key.partition)
+    return found
+
+
+def strays(sessions: Sessions, tenant: str | None) -> Iterator[tuple[str, str]]:
+    """The tenant and id of each session whose catalogue entry is lost."""
+    found = census(sessions, tenant and keys.scope_of(tenant))
+    unlisted = (Key(partition, keys.ROOT) for partition, entry in found.items() if entry is None)
+    return ((owner, name) for owner, name in living(sessions, unlisted) if tenant in (None, owner))

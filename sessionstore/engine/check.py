@@ -19,14 +19,7 @@ _OBJECTS_A_READ = 32
 def check(sessions: Sessions, tenant: str) -> Iterator[SessionHealth]:
     """Report on each session. `sessions` must have an empty cache."""
     scope = keys.scope_of(tenant)
-    listed: dict[str, Key | None] = {
-        keys.listed_session(entry): entry
-        for entry in sorted(catalogue.entries(sessions, scope), key=lambda entry: entry.name)
-    }
-    for key in sessions.link.survey(keys.survey_start("s", scope)):
-        if key.name == keys.ROOT:
-            listed.setdefault(key.partition)
-    for partition, entry in listed.items():
+    for partition, entry in catalogue.census(sessions, scope).items():
         attempt = partial(_check_session, sessions, scope, partition, entry)
         if health := until_won(attempt, sessions.link.timeout):
             yield health

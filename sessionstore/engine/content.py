@@ -16,6 +16,7 @@ from sessionstore.engine.records import Body, Entry, Pairs
 MESSAGES, ARTIFACTS, PAIRS = range(3)
 _INLINE_BYTES = 96
 _ITEMS_A_STEP = 128
+_KEPT_BY_EXTENDING = ("artifacts", "unknown", "session_id")
 
 
 def _spans_of(pairs: Pairs) -> Spans:
@@ -60,6 +61,16 @@ class Content:
             self.read_list(ARTIFACTS, body.artifacts),
             self.read_pairs(body.unknown),
         )
+
+    def read_growth(self, old: Body, new: Body) -> tuple[list[JsonObject], list[Any]] | None:
+        """Give what `extend_state` would need to make `new` from `old`, if it could."""
+        count = spans.count(new.messages) - spans.count(old.messages)
+        added = spans.last(new.messages, count)
+        kept = all(getattr(old, part) == getattr(new, part) for part in _KEPT_BY_EXTENDING)
+        if not kept or spans.chain([*old.messages, *added]) != spans.chain(new.messages):
+            return None
+        customs = [] if new.custom == old.custom else [self.read_pairs(new.custom)]
+        return self.read_list(MESSAGES, added, count), customs
 
     # Writing
 

@@ -49,6 +49,7 @@ class EngineSession(Session[Entry]):
         self.stored = stored
         self.objects = objects
         self.latest = root.latest
+        self.expires = root.expires
         self.index = Index(objects, root)
         self.content = Content(objects, root.logs, size_limit)
         self.created: Entry | None = None
@@ -69,6 +70,10 @@ class EngineSession(Session[Entry]):
 
     def find_cheaply(self, snapshot_id: str) -> Entry | None:
         return self.index.find_recent(snapshot_id)
+
+    def find_again(self, node: Entry) -> Entry | None:
+        entry = self.index.born_at(node.born)
+        return entry if entry and entry.id == node.id else None
 
     def nodes(self) -> Sequence[Entry]:
         return self.index.all()
@@ -102,6 +107,11 @@ class EngineSession(Session[Entry]):
 
     def messages(self, node: Entry, last: int | None) -> list[JsonObject]:
         return self.content.read_list(MESSAGES, node.body[0] if node.body else (), last)
+
+    def growth(self, base: Entry, node: Entry) -> tuple[list[JsonObject], list[Any]] | None:
+        if base.body is None or node.body is None:
+            return None
+        return self.content.read_growth(Body._make(base.body), Body._make(node.body))
 
     def add(self, info: SnapshotInfo, state: SessionState[Any] | None) -> Entry:
         parent = self.find(info.parent_id) if info.parent_id else None

@@ -115,7 +115,7 @@ class Sessions:
     def commit(self, session: EngineSession, contended: bool) -> None:
         base, objects = session.stored, session.objects
         created = session.created is not None
-        expires = next_expiry(base.root.expires, self.settings.ttl, session.written, created)
+        expires = next_expiry(session.expires, self.settings.ttl, session.written, created)
         root = session.next_root(expires)
         litter = root.litter if session.scrub or len(root.litter) >= _MOST_LITTER else ()
         staked = self._claims(session, contended)

@@ -81,6 +81,9 @@ class _EngineStorage(Storage):
     def tenants(self) -> Iterator[str]:
         return catalogue.tenants(self._with_cache(0))
 
+    def strays(self, tenant: str | None) -> Iterator[tuple[str, str]]:
+        return catalogue.strays(self._with_cache(0), tenant)
+
     def subscribe(
         self, tenant: str, session_id: str, wake: Callable[[], None]
     ) -> Callable[[], None] | None:

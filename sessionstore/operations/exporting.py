@@ -9,7 +9,7 @@ from sessionstore.operations.documents import Entry, encode_entry
 from sessionstore.operations.output_file import OutputFile
 from sessionstore.operations.reports import Progress, Report
 from sessionstore.operations.stored import StoredSession
-from sessionstore.operations.walking import Session, overlap, sessions, total
+from sessionstore.operations.walking import Session, every_session, overlap, total
 
 
 def export_sessions(
@@ -36,8 +36,9 @@ def _write_lines(
     store: BaseStore, stream: BinaryIO, all_tenants: bool
 ) -> Generator[Report, None, None]:
     def steps() -> Iterator[tuple[StoredSession, str] | Report]:
-        for stored, snapshot_ids, report in overlap(_listed, sessions(store, all_tenants)):
-            yield from ((stored, snapshot_id) for snapshot_id in snapshot_ids)
+        for stored, report in overlap(_listed, every_session(store, all_tenants)):
+            if stored:
+                yield from ((stored, snapshot_id) for snapshot_id in stored.history.in_order())
             yield report
 
     def take(step: tuple[StoredSession, str] | Report) -> tuple[bytes, Report]:
@@ -49,15 +50,15 @@ def _write_lines(
     stream.flush()
 
 
-def _listed(session: Session) -> tuple[StoredSession, list[str], Report]:
-    stored, snapshot_ids, report = StoredSession(session), [], Report(sessions=1)
+def _listed(session: Session) -> tuple[StoredSession | None, Report]:
+    stored, report = None, Report(sessions=1)
     with session.reporting(report):
-        snapshot_ids = stored.history().in_order()
-    return stored, snapshot_ids, report
+        stored = StoredSession(session)
+    return stored, report
 
 
 def _line(stored: StoredSession, snapshot_id: str) -> tuple[bytes, Report]:
-    history, report = stored.history(), Report()
+    history, report = stored.history, Report()
     with stored.session.reporting(report, stored.place(snapshot_id)):
         if snapshot := stored.snapshot(snapshot_id):
             marked = snapshot_id == history.latest != history.newest_leaf

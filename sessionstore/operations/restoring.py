@@ -1,93 +1,137 @@
 """Bring one session into a store, so that doing it again, after any stop, finishes the job."""
 
 from collections.abc import Callable
+from functools import partial
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 from sessionstore.contract.errors import ConflictError, FailedPreconditionError
 from sessionstore.contract.models import SessionSnapshot
+from sessionstore.core.cursor import Cursor, Growth
+from sessionstore.core.storage import UNSET, Unset
 from sessionstore.operations.documents import same_json
 from sessionstore.operations.history import History, latest_id
 from sessionstore.operations.reports import Report
 from sessionstore.operations.walking import Session
 
 
-class Transfer(NamedTuple):
-    """A session of the target, and how to read what it should hold."""
+class Source(Protocol):
+    """What a session should hold: a `StoredSession` or a `SpooledSession`."""
 
-    target: Session
-    history: Callable[[], History]
-    snapshot: Callable[[str], SessionSnapshot[Any] | None]
-    place: Callable[[str], str]
+    history: History
+    expires: float | None
+
+    def snapshot(self, snapshot_id: str) -> SessionSnapshot[Any] | None: ...
+    def growth(self, snapshot_id: str) -> Growth | None: ...
+    def place(self, snapshot_id: str) -> str: ...
+
+
+Transfer = tuple[Callable[[], Source], Session]
+"""How to open a source, and the session of the target that it goes to."""
 
 
 def restore(transfer: Transfer, *, overwrite: bool, stop: Event) -> Report:
     """Save the snapshots that the target lacks, parents first, and compare the others."""
-    target = transfer.target
+    open_source, target = transfer
     report = Report(sessions=1, tenants={target.tenant} if target.tenant else set())
     with target.reporting(report):
-        history = transfer.history()
-        held = {info.snapshot_id for info in target.store.list_snapshots(target.id)}
-        # The store's own rule finds the end of a lone chain. It also decides when the target's
-        # latest is a turn of its own, which the source's latest must not displace by force.
-        force = len(history.leaves) > 1 and (
-            not held or latest_id(target.store, target.id) in history.infos
-        )
-        for snapshot_id in history.in_order():
+        source = open_source()
+        restoration = _Restoration(source, target, overwrite)
+        for snapshot_id in source.history.in_order():
             if stop.is_set():
                 return report
-            with target.reporting(report, transfer.place(snapshot_id)):
-                snapshot = transfer.snapshot(snapshot_id)
-                if snapshot is None:  # Removed from the source since it was listed.
-                    continue
-                as_latest = force and snapshot_id == history.latest
-                created = snapshot.snapshot_id not in held and _create(target, snapshot, as_latest)
-                if created or _reconcile(target, snapshot, overwrite):
-                    report.snapshots += 1
-                else:
-                    report.unchanged += 1
-        if force and not report.problems:
-            _confirm_latest(target, history)
+            with target.reporting(report, source.place(snapshot_id)):
+                written = restoration.move(snapshot_id)
+                report.snapshots += written is True
+                report.unchanged += written is False
+        restoration.carry_expiry()
+        if not report.problems:
+            restoration.confirm_latest()
     return report
 
 
-def _create(target: Session, snapshot: SessionSnapshot[Any], as_latest: bool) -> bool:
-    """Save a new snapshot. False means that its id turned out to be taken."""
-    store = target.store
-    try:
-        if as_latest:
-            store.save_snapshot(None, lambda _: snapshot, if_latest=latest_id(store, target.id))
-        else:
-            store.save_snapshot(None, lambda _: snapshot)
-    except (ConflictError, FailedPreconditionError):
-        if store.get_info(snapshot_id=snapshot.snapshot_id) is None:
-            raise
-        return False
-    return True
-
-
-def _reconcile(target: Session, snapshot: SessionSnapshot[Any], overwrite: bool) -> bool:
-    """Compare with what the target holds under this id, and say whether it was replaced."""
-    held = target.store.get_snapshot(snapshot_id=snapshot.snapshot_id)
-    if held is not None:
-        if held.session_id != snapshot.session_id:
-            raise FailedPreconditionError(f"the target has it in session {held.session_id!r}")
-        snapshot.created_at = snapshot.created_at or held.created_at
-        if same_json(held, snapshot):
-            return False
-        if not overwrite:
-            raise FailedPreconditionError(
-                f"the target's snapshot {held.snapshot_id!r} differs, and was kept "
-                "(--overwrite replaces it)"
-            )
-    target.store.save_snapshot(snapshot.snapshot_id, lambda _: snapshot)
-    return True
-
-
-def _confirm_latest(target: Session, history: History) -> None:
-    latest = latest_id(target.store, target.id)
-    if latest != history.latest and latest in history.infos:
-        raise FailedPreconditionError(
-            f"the target's latest is {latest!r} and the source's is {history.latest!r}: "
-            "remove the session from the target, and run this again"
+class _Restoration:
+    def __init__(self, source: Source, target: Session, overwrite: bool) -> None:
+        self._source = source
+        self._history = source.history
+        self._store = target.store
+        self._latest = partial(latest_id, target.store, target.id)
+        self._overwrite = overwrite
+        self._cursor = Cursor(target.store, target.id)
+        self._held = {info.snapshot_id for info in self._cursor.infos}
+        self._alike: set[str] = set()
+        """Snapshots that were last seen to be the same on both sides."""
+        self._replaced: set[str] = set()
+        # The store's own rule finds the end of a lone chain. It also decides when the target's
+        # latest is a turn of its own, which the source's latest must not displace by force.
+        self._force = len(self._history.leaves) > 1 and (
+            not self._held or self._cursor.latest in self._history.infos
         )
+
+    def move(self, snapshot_id: str) -> bool | None:
+        """Say whether a snapshot had to be written; None if the source has lost it meanwhile."""
+        follows = self._history.infos[snapshot_id].parent_id in self._alike
+        growth = self._source.growth(snapshot_id) if follows else None
+        if growth and self._follow(snapshot_id, growth):
+            self._alike.add(snapshot_id)
+            return snapshot_id not in self._held
+        if (snapshot := self._source.snapshot(snapshot_id)) is None:
+            return None
+        snapshot_id = str(snapshot.snapshot_id)  # Another may stand in for the latest.
+        create = partial(self._cursor.create, snapshot)
+        if snapshot_id not in self._held and self._create(snapshot_id, create):
+            self._alike.add(snapshot_id)
+            return True
+        return self._reconcile(snapshot_id, snapshot)
+
+    def _follow(self, snapshot_id: str, growth: Growth) -> bool:
+        """Save, or find, the same growth in the target. False means that it takes whole states."""
+        if snapshot_id in self._held:
+            return same_json(self._cursor.growth(snapshot_id), growth)
+        return self._create(snapshot_id, partial(self._cursor.grow, growth))
+
+    def _create(self, snapshot_id: str, save: Callable[[str | Unset | None], bool]) -> bool:
+        """Save a new snapshot. False means that it was not, as when its id is taken."""
+        history = self._history
+        is_latest = snapshot_id == history.latest or snapshot_id not in history.infos
+        try:
+            return save(self._latest() if self._force and is_latest else UNSET)
+        except (ConflictError, FailedPreconditionError):
+            if self._store.get_info(snapshot_id=snapshot_id) is None:
+                raise
+            return False
+
+    def _reconcile(self, snapshot_id: str, snapshot: SessionSnapshot[Any]) -> bool:
+        """Compare with what the target holds under this id, and say whether it was replaced."""
+        held = self._cursor.snapshot(snapshot_id) or self._store.get_snapshot(
+            snapshot_id=snapshot_id
+        )
+        if held is not None:
+            if held.session_id != snapshot.session_id:
+                raise FailedPreconditionError(f"the target has it in session {held.session_id!r}")
+            snapshot.created_at = snapshot.created_at or held.created_at
+            if same_json(held, snapshot):
+                self._alike.add(snapshot_id)
+                return False
+            if not self._overwrite:
+                raise FailedPreconditionError(
+                    f"the target's snapshot {snapshot_id!r} differs, and was kept "
+                    "(--overwrite replaces it)"
+                )
+        self._store.save_snapshot(snapshot_id, lambda _: snapshot)
+        self._replaced.add(snapshot_id)
+        return True
+
+    def carry_expiry(self) -> None:
+        """Have the session expire when the source's does, unless it has anything of its own."""
+        if self._source.expires is not None:
+            self._cursor.expire_at(self._source.expires, self._alike | self._replaced)
+
+    def confirm_latest(self) -> None:
+        """Raise if the target's latest is another of the source's leaves."""
+        history = self._history
+        if self._force and (latest := self._latest()) != history.latest and latest in history.infos:
+            raise FailedPreconditionError(
+                f"the target's latest is {latest!r} and the source's is {history.latest!r}: "
+                "remove the session from the target, and run this again"
+            )

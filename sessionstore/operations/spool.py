@@ -110,3 +110,23 @@ class Spool:
                 return self._db.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             raise OSError(f"cannot hold the import in a temporary file: {error}") from None
+
+
+class SpooledSession:
+    """One session of an import. Each of its snapshots is whole, and it has no expiry."""
+
+    expires: float | None = None
+
+    def __init__(self, spool: Spool, tenant: str | None, session_id: str) -> None:
+        self._spool = spool
+        self._tenant = tenant
+        self.history = spool.history(tenant, session_id)
+
+    def snapshot(self, snapshot_id: str) -> SessionSnapshot[Any]:
+        return self._spool.snapshot(self._tenant, snapshot_id)
+
+    def growth(self, snapshot_id: str) -> None:
+        return None
+
+    def place(self, snapshot_id: str) -> str:
+        return self._spool.place(self._tenant, snapshot_id)

@@ -12,9 +12,16 @@ from sessionstore.core.store import BaseStore
 from sessionstore.operations.reports import Progress, Report
 from sessionstore.operations.restoring import Transfer, restore
 from sessionstore.operations.sources import Item, read_items
-from sessionstore.operations.spool import Spool
+from sessionstore.operations.spool import Spool, SpooledSession
 from sessionstore.operations.stored import StoredSession
-from sessionstore.operations.walking import DEFAULT_TENANT, Session, overlap, sessions, total, view
+from sessionstore.operations.walking import (
+    DEFAULT_TENANT,
+    Session,
+    every_session,
+    overlap,
+    total,
+    view,
+)
 
 
 def copy_sessions(
@@ -25,20 +32,17 @@ def copy_sessions(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    """Copy every session, keeping ids, times, statuses, branches and each session's latest.
+    """Copy every session, keeping ids, times, statuses, branches, expiry and each one's latest.
 
     A snapshot that the target already holds is skipped if it is the same. If it differs, that is
     a problem, unless `overwrite` is set. Nothing is ever removed from either store. The target's
     schema is made if it is missing, unless its `create_if_not_exists` is False.
     """
     _probe(source)
-
-    def transfer(session: Session) -> Transfer:
-        stored = StoredSession(session)
-        into = Session(view(target, session.tenant), session.tenant, session.id)
-        return Transfer(into, stored.history, stored.snapshot, stored.place)
-
-    transfers = map(transfer, sessions(source, all_tenants))
+    transfers = (
+        (partial(StoredSession, each), Session(view(target, each.tenant), each.tenant, each.id))
+        for each in every_session(source, all_tenants)
+    )
     return _restore_all(target, transfers, overwrite, progress)
 
 
@@ -61,14 +65,9 @@ def import_sessions(
         spool.fill(_counted(read_items(source), progress))
         chosen = spool.tenants() if all_tenants else _one_tenant(spool.tenants(), tenant)
         transfers = (
-            Transfer(
-                Session(view(store, into), into, session_id),
-                partial(spool.history, name, session_id),
-                partial(spool.snapshot, name),
-                partial(spool.place, name),
-            )
+            (partial(SpooledSession, spool, name, each), Session(view(store, into), into, each))
             for name, into in zip(chosen, chosen if all_tenants else [None], strict=True)
-            for session_id in spool.sessions(name)
+            for each in spool.sessions(name)
         )
         return _restore_all(store, transfers, overwrite, progress)
 

@@ -1,10 +1,12 @@
 """Go through many sessions: a few at once, in order, and past those that fail."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from heapq import merge
+from itertools import groupby
 from threading import Event
 from typing import TypeVar
 
@@ -51,8 +53,7 @@ def view(store: BaseStore, tenant: str | None) -> BaseStore:
 
 def tenants(store: BaseStore, all_tenants: bool) -> Iterable[str | None]:
     """Give every tenant in order, or only the store's own."""
-    # A file store that loses a tenant's name cannot list it, so always look at the default one.
-    return sorted({*store.list_tenants(), DEFAULT_TENANT}) if all_tenants else [None]
+    return store.list_tenants() if all_tenants else [None]
 
 
 def sessions(store: BaseStore, all_tenants: bool, starts_with: str = "") -> Iterator[Session]:
@@ -60,6 +61,17 @@ def sessions(store: BaseStore, all_tenants: bool, starts_with: str = "") -> Iter
     for tenant in tenants(store, all_tenants):
         scoped = view(store, tenant)
         for session_id in scoped.list_sessions(starts_with=starts_with):
+            yield Session(scoped, tenant, session_id)
+
+
+def every_session(store: BaseStore, all_tenants: bool) -> Iterator[Session]:
+    """Like `sessions`, with those that damage has taken out of the listing."""
+    strays: dict[str | None, list[str]] = defaultdict(list)
+    for owner, session_id in sorted(store.list_strays(all_tenants=all_tenants)):
+        strays[owner if all_tenants else None].append(session_id)
+    for tenant in tenants(store, all_tenants):
+        scoped = view(store, tenant)
+        for session_id, _ in groupby(merge(scoped.list_sessions(), strays[tenant])):
             yield Session(scoped, tenant, session_id)
 
 

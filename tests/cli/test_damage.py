@@ -95,13 +95,33 @@ def test_the_session_can_be_removed_and_restored_from_the_backup(cli, damaged):
     assert cli("export", damaged, "-").out == Path("backup.jsonl").read_text()
 
 
-def test_a_snapshot_whose_locator_is_lost_is_not_silently_left_out(cli, store):
-    put(store, "victim", "x")
+@pytest.mark.parametrize("lost", ["l.%", "c.%"], ids=["locators", "catalogue"])
+def test_what_can_no_longer_be_looked_up_is_still_moved_and_so_repaired(cli, store, lost):
+    for tenant in ("global", "acme"):
+        branched(store.for_tenant(tenant), "victim")
+    whole, own = exported(store, all_tenants=True), exported(store)
     with closing(sqlite3.connect("chat.db")) as db, db:
-        assert db.execute("DELETE FROM genkit_sessions WHERE pk LIKE 'l.%'").rowcount == 1
-    for command in (["check", URL], ["export", URL, "-"]):
-        status, _, err = cli(*command)
-        assert status == 1 and "session 'victim': " in err
+        assert db.execute("DELETE FROM genkit_sessions WHERE pk LIKE ?", [lost]).rowcount
+    status, _, err = cli("check", URL)
+    assert status == 1 and "session 'victim': " in err
+    assert cli("export", URL, "-").out.encode() == own
+    assert cli("copy", URL, "sqlite:///new.db").status == 0
+    assert cli("check", "sqlite:///new.db").status == 0
+    assert cli("export", "sqlite:///new.db", "-", "--all-tenants").out.encode() == whole
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text('{"prefix": "x"}')])
+@pytest.mark.parametrize("tenant", ["acme", "Acme/EU"])
+def test_a_folder_that_loses_its_tenants_name_is_not_passed_over(cli, tmp_path, tenant, harm):
+    url = (tmp_path / "store").as_uri()
+    with open_store(url, prefix=tenant) as store:
+        put(store, "victim", "x")
+        [note] = tmp_path.glob("store/*/.tenant")
+        harm(note)
+        assert list(store.list_tenants()) == [tenant]
+    (note.parent / ".sessions/victim").unlink()
+    _, out, err = cli("copy", url, "sqlite:///new.db")
+    assert ("Copied 1 snapshot" if tenant == "acme" else "whose it is") in out + err
 
 
 @pytest.mark.parametrize("tenant", ["global", "acme"])

@@ -5,6 +5,7 @@ from uuid import uuid4
 import pytest
 
 from sessionstore import FailedPreconditionError, SessionState, UnavailableError, open_store
+from sessionstore.core.cursor import Cursor
 from sessionstore.operations import copy_sessions
 from tests.operations.data import AWKWARD, branched, exported, latest_of, multi_tenant, put
 
@@ -75,7 +76,7 @@ def test_a_copy_stopped_at_any_write_is_finished_by_the_next(
     source, target, monkeypatch, stop_at, landed
 ):
     branched(source)
-    save, writes = type(target).save_snapshot, count()
+    save, writes = Cursor.create, count()
 
     def failing(*args, **kwargs):
         if next(writes) != stop_at:
@@ -84,7 +85,7 @@ def test_a_copy_stopped_at_any_write_is_finished_by_the_next(
             save(*args, **kwargs)
         raise UnavailableError("down", landed)
 
-    monkeypatch.setattr(type(target), "save_snapshot", failing)
+    monkeypatch.setattr(Cursor, "create", failing)
     with pytest.raises(UnavailableError):
         copy_sessions(source, target)
     report = copy_sessions(source, target)
@@ -144,8 +145,8 @@ def test_a_latest_that_cannot_be_restored_is_reported(source, target):
 def test_a_copy_reads_each_snapshot_once_and_only_a_few_sessions_ahead(source, target, monkeypatch):
     for number in range(60):
         put(source, f"s{number:02}", f"x{number}")
-    get, reads, ahead = source.get_snapshot, [], []
-    monkeypatch.setattr(source, "get_snapshot", lambda **kw: reads.append(kw) or get(**kw))
+    get, reads, ahead = Cursor.snapshot, [], []
+    monkeypatch.setattr(Cursor, "snapshot", lambda *given: reads.append(given) or get(*given))
     copy_sessions(source, target, progress=lambda _: ahead.append(len(reads) - len(ahead)))
     assert len(reads) == 60
     assert max(ahead) <= 8
@@ -153,10 +154,13 @@ def test_a_copy_reads_each_snapshot_once_and_only_a_few_sessions_ahead(source, t
 
 def test_a_session_pruned_while_it_is_copied_is_not_left_out(source, target, monkeypatch):
     put(source, "s", "listed")
-    listing = [list(source.list_snapshots("s"))]
-    put(source, "s", "newer", "listed", 1)
-    source.prune("s", 1)
-    real = source.list_snapshots
-    monkeypatch.setattr(source, "list_snapshots", lambda s: listing.pop() if listing else real(s))
+    read = Cursor.snapshot
+
+    def after_pruning(cursor, snapshot_id):
+        put(source, "s", "newer", "listed", 1)
+        source.prune("s", 1)
+        return read(cursor, snapshot_id)
+
+    monkeypatch.setattr(Cursor, "snapshot", after_pruning)
     assert copy_sessions(source, target).problems == []
     assert latest_of(target, "s") == "newer"

@@ -38,6 +38,7 @@ class FileSession(Session[FileNode]):
         self.tenant = tenant
         self.id = session_id
         self.pointer = pointer
+        self.expires = pointer.expires
         self._size_limit = size_limit
         self._nodes = {node.id: node for node in pointer.nodes}
         self.latest = self._nodes.get(pointer.latest)

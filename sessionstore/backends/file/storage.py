@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sessionstore.backends.file import documents
 from sessionstore.backends.file.documents import FileNode, Pointer
-from sessionstore.backends.file.folder import Folder, disk, file_name, make_directory
+from sessionstore.backends.file.folder import HASHED, Folder, disk, file_name, make_directory
 from sessionstore.backends.file.session import (
     POINTERS,
     SESSIONS,
@@ -128,13 +128,14 @@ class FileStorage(Storage):
         folder, file, before = session.folder, json_file(session.id), session.pointer
         created = session.created
         expires = next_expiry(
-            before.expires, self._settings.ttl, bool(session.files), bool(created)
+            session.expires, self._settings.ttl, bool(session.files), bool(created)
         )
         pointer = Pointer(None, session.id, session.latest.id, expires, tuple(session.nodes()))
         data = documents.write_pointer(pointer)
         files = session.files | {f"{POINTERS}/{file}": data}
         if before.data is None:
-            files[witness(SESSIONS, file)] = documents.render({"sessionId": session.id})
+            names = {"prefix": session.tenant, "sessionId": session.id}
+            files[witness(SESSIONS, file)] = documents.render(names)
             if not folder.exists(_TENANT):
                 self.create_schema()
                 files[_TENANT] = documents.render({"prefix": session.tenant})
@@ -192,16 +193,15 @@ class FileStorage(Storage):
                 yield session_id
 
     def session_ids(self, tenant: str, starts_with: str) -> Iterator[str]:
-        likely = (each for each in self._walk(tenant) if each[1].startswith((starts_with, "h.")))
+        likely = (each for each in self._walk(tenant) if each[1].startswith((starts_with, HASHED)))
         return iter(sorted(each for each in self._living(likely) if each.startswith(starts_with)))
 
     def _prefixes(self) -> Iterator[str]:
         self._require_directory()
         for name in Folder(self._directory, self._settings.timeout).names():
-            if (self._directory / name).is_dir():
-                folder = Folder(self._directory / name, self._settings.timeout)
-                if prefix := _named(folder, _TENANT, "prefix"):
-                    yield prefix
+            folder = Folder(self._directory / name, self._settings.timeout)
+            if folder.path.is_dir() and (prefix := _prefix_of(folder)):
+                yield prefix
 
     def tenants(self) -> Iterator[str]:
         return (tenant for tenant in self._prefixes() if any(self._living(self._walk(tenant))))
@@ -286,7 +286,22 @@ def _named(folder: Folder, name: str, field: str) -> str | None:
     return value
 
 
-def _salvaged(folder: Folder, name: str) -> str | None:
+def _salvaged(folder: Folder, name: str, field: str = "sessionId") -> str | None:
     with suppress(CorruptDataError):
-        return _named(folder, name, "sessionId")
+        return _named(folder, name, field)
+    return None
+
+
+def _prefix_of(folder: Folder) -> str | None:
+    """Whose folder this is: by its name or, if that is a hash, by any file that still says."""
+    name = folder.path.name
+    if file_name(name) == name:
+        return name
+    if not name.startswith(HASHED):
+        return None
+    for file in (_TENANT, *(f"{SESSIONS}/{each}" for each in folder.names(SESSIONS))):
+        if (prefix := _salvaged(folder, file, "prefix")) and file_name(prefix) == name:
+            return prefix
+    if _json_files(folder, POINTERS):
+        raise CorruptDataError(f"no file in the folder {name!r} says any more whose it is")
     return None
