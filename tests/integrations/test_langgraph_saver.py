@@ -2,9 +2,11 @@
 
 import asyncio
 import importlib
+import operator
 import pickle
 import random
 import sys
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -129,6 +131,65 @@ def test_a_put_lands_though_it_loses_every_race(store, saver):
 
     put(saver, config, "2", items=[*LONG, "new"], other=Interrupted())
     assert values(rival, at())["items"] == [*LONG, "new"]
+
+
+def write_behind_a_slow_commit(saver, monkeypatch, writes):
+    """Hold one commit up until all `writes` wait for it. Give their outcomes, and the commits."""
+    store, commits, queued = saver.store, [], threading.Semaphore(0)
+    append, turn = store.append, threading.Lock()
+
+    class Announcing:
+        def __enter__(self):
+            queued.release()
+            turn.acquire()
+
+        def __exit__(self, *_):
+            turn.release()
+
+    with saver._replicas.hold("langgraph:t") as slot:
+        slot.lock = Announcing()
+    monkeypatch.setattr(store, "append", lambda *a, **k: commits.append(a) or append(*a, **k))
+    with ThreadPoolExecutor(len(writes)) as pool, turn:
+        futures = [
+            pool.submit(saver.put_writes, config, [("out", value)], f"task{n}")
+            for n, (config, value) in enumerate(writes)
+        ]
+        assert all(queued.acquire(timeout=60) for _ in writes)
+    return [future.exception() for future in futures], commits
+
+
+def pending(store, config):
+    return [value for _, _, value in LangGraphSaver(store).get_tuple(config).pending_writes]
+
+
+def test_writes_that_wait_together_share_a_commit(store, saver, monkeypatch):
+    config = put(saver, at(), "1", out=LONG)
+    wanted = [[*LONG, n] for n in range(5)]
+    errors, commits = write_behind_a_slow_commit(saver, monkeypatch, [(config, v) for v in wanted])
+    assert (errors, len(commits)) == ([None] * 5, 1)
+    assert pending(store, config) == wanted
+
+
+def test_a_write_that_is_too_big_fails_alone(monkeypatch):
+    with InMemorySessionStore(max_snapshot_size=50_000) as store:
+        saver = LangGraphSaver(store)
+        config = put(saver, at(), "1")
+        writes = [(config, value) for value in (1, random.randbytes(60_000), 2)]
+        errors, _ = write_behind_a_slow_commit(saver, monkeypatch, writes)
+        assert list(map(type, errors)) == [type(None), LimitExceededError, type(None)]
+        assert pending(store, config) == [1, 2]
+
+
+@pytest.mark.parametrize("by", ["isolation", "prefix"])
+def test_tenants_never_share_a_commit(monkeypatch, by):
+    user = operator.itemgetter("user")
+    with InMemorySessionStore(prefix=user if by == "prefix" else "all") as plain:
+        store = plain if by == "prefix" else IsolatedSessionStore(plain, user)
+        saver, users = LangGraphSaver(store), ["ann", "bob"]
+        for name in users:
+            put(saver, at(user=name), "1")
+        write_behind_a_slow_commit(saver, monkeypatch, [(at("t", "1", user=u), u) for u in users])
+        assert [pending(store, at(user=name)) for name in users] == [["ann"], ["bob"]]
 
 
 def test_values_are_never_aliased(saver):

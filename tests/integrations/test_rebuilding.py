@@ -1,9 +1,7 @@
 """Histories long enough to be copied, and not validated again."""
 
 import copy
-import gc
 import tracemalloc
-from enum import Enum
 from typing import Any
 
 import agent_framework as af
@@ -18,10 +16,9 @@ from sessionstore.integrations.adk import AdkSessionService
 from sessionstore.integrations.agent_framework import AgentFrameworkHistory
 from sessionstore.integrations.genkit import GenkitSessionStore
 from sessionstore.integrations.rebuilding import READS, RUN, Rebuilder
-from tests.integrations.support import synchronously
+from tests.integrations.support import OFTEN, assert_separate, synchronously
 
 COUNT = 2 * RUN + 3
-OFTEN = READS + 3
 
 
 class Note(BaseModel):
@@ -29,24 +26,6 @@ class Note(BaseModel):
     value: Any = None
     tags: set[str] = set()
     _seen: list = PrivateAttr(default_factory=list)
-
-
-def mutable_parts(root):
-    """The ids of everything that can be changed through `root`."""
-    found, pending = set(), [root]
-    while pending:
-        value = pending.pop()
-        if id(value) not in found and not isinstance(
-            value, str | bytes | int | float | Enum | type | None
-        ):
-            found.add(id(value))
-            pending += gc.get_referents(value)
-    return found
-
-
-def assert_separate(reads):
-    parts = list(map(mutable_parts, reads))
-    assert len(set().union(*parts)) == sum(map(len, parts))
 
 
 def test_a_recurring_history_is_copied_and_shares_nothing():

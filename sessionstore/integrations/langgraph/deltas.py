@@ -17,13 +17,14 @@ def history(
     if oldest.parent_id and sought & _replayed_channels(codec, oldest):
         return None
     histories = {name: DeltaChannelHistory(writes=[]) for name in channels}
+    writes = []
     for ancestor, sought in reversed(ancestry):
         for name in sought & ancestor.channels.keys():
             histories[name]["seed"] = codec.loads(log.blob(ancestor.channels[name][1]))
-        for write in log.writes(ancestor):
-            if write.channel in sought:
-                value = codec.loads(log.blob(write.value))
-                histories[write.channel]["writes"].append((write.task_id, write.channel, value))
+        writes += [write for write in log.writes(ancestor) if write.channel in sought]
+    values = codec.loads_each([log.blob(write.value) for write in writes])
+    for write, value in zip(writes, values, strict=True):
+        histories[write.channel]["writes"].append((write.task_id, write.channel, value))
     return histories
 
 

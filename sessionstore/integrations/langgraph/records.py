@@ -7,10 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 import msgpack
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from sessionstore.contract.errors import CorruptDataError, FailedPreconditionError
 from sessionstore.contract.models import JsonObject
+from sessionstore.integrations.langgraph.message_lists import MessageListSerializer, as_list
 from sessionstore.integrations.langgraph.splices import Splice
+from sessionstore.integrations.rebuilding import Memo
 
 Blob: TypeAlias = tuple[str, bytes]
 """A serialiser's type tag and bytes."""
@@ -67,10 +70,12 @@ class Codec:
     makes the values, and its cipher encrypts each record whole.
     """
 
-    def __init__(self, serde: SerializerProtocol) -> None:
+    def __init__(self, serde: SerializerProtocol, memo: Memo) -> None:
         self._serde, self._cipher = serde, None
         if type(serde) is EncryptedSerializer:
             self._serde, self._cipher = serde.serde, serde.cipher
+        if type(self._serde) is JsonPlusSerializer:
+            self._serde = MessageListSerializer(self._serde, memo)
 
     def dumps(self, value: object) -> Blob:
         """Serialise a value to bytes that its owner can no longer change."""
@@ -80,6 +85,12 @@ class Codec:
     def loads(self, blob: Blob) -> Any:
         """Build a fresh value."""
         return self._serde.loads_typed(blob)
+
+    def loads_each(self, blobs: list[Blob]) -> list[Any]:
+        """Build fresh values. As one list, those that recur can be copied."""
+        if isinstance(self._serde, MessageListSerializer) and (joined := as_list(blobs)):
+            return list(self.loads(joined))
+        return list(map(self.loads, blobs))
 
     def to_message(self, record: Record) -> JsonObject:
         """Pack a record under a new id. Latin-1, unlike Base64, leaves text compressible."""

@@ -28,6 +28,7 @@ from sessionstore.integrations.langgraph.configs import context_of, with_context
 from sessionstore.integrations.langgraph.log import Log
 from sessionstore.integrations.langgraph.records import Codec, Record, Saved, Write
 from sessionstore.integrations.langgraph.threads import Replicas, Thread
+from sessionstore.integrations.rebuilding import Memo
 
 _PREFIX = "langgraph:"
 
@@ -48,7 +49,7 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
     ) -> None:
         super().__init__(serde=serde)
         self.store = sync_store(store)
-        self._replicas = Replicas(cache_size)
+        self._replicas, self._memo = Replicas(cache_size // 2), Memo(cache_size // 2)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Give the checkpoint that `config` names, or its namespace's latest."""
@@ -108,9 +109,9 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
         header = dumps({**checkpoint, "channel_values": None})
         described = dumps(get_checkpoint_metadata(config, metadata))
 
-        def make(log: Log) -> Record:
+        def fill(log: Log, record: Record) -> None:
             saved = Saved(namespace, checkpoint["id"], parent_id, header, described, {})
-            record, parent = Record(checkpoints=[saved]), log.parent(saved)
+            parent = log.parent(saved)
             inherited = parent.channels if parent else {}
             for name, value in checkpoint["channel_values"].items():
                 version = checkpoint["channel_versions"].get(name)
@@ -121,9 +122,9 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
                 if not (stored and unchanged and shared):
                     stored = log.add_value(record, name, dumps(value), stored)
                 saved.channels[name] = version, stored
-            return record
+            record.checkpoints.append(saved)
 
-        thread.commit(make, (namespace, parent_id) if parent_id else None)
+        thread.commit(fill, (namespace, parent_id) if parent_id else None)
         return _config(thread, namespace, checkpoint["id"])
 
     def put_writes(
@@ -139,18 +140,16 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
             raise InvalidArgumentError("put_writes needs a checkpoint_id in its config")
         blobs = [(channel, thread.codec.dumps(value)) for channel, value in writes]
 
-        def make(log: Log) -> Record:
-            record = Record()
+        def fill(log: Log, record: Record) -> None:
             for index, (channel, blob) in enumerate(blobs):
                 position = WRITES_IDX_MAP.get(channel, index)
                 value = log.add_value(record, channel, blob)
                 record.writes.append(
                     Write(namespace, checkpoint_id, task_id, position, task_path, channel, value)
                 )
-            return record
 
         if blobs:
-            thread.commit(make)
+            thread.commit(fill, may_ride=True)
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
@@ -196,7 +195,7 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
         """Erase all but each namespace's latest checkpoint and what a `DeltaChannel` needs."""
         if strategy not in ("keep_latest", "delete"):
             raise InvalidArgumentError(f"strategy is 'keep_latest' or 'delete', not {strategy!r}")
-        codec = Codec(self.serde)
+        codec = Codec(self.serde, self._memo)
         for thread_id in _ids("thread_ids", thread_ids):
             thread = self._thread(thread_id, context)
             if strategy == "delete":
@@ -206,7 +205,7 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
 
     def delete_for_runs(self, run_ids: Sequence[str], *, context: Context | None = None) -> None:
         """Erase these runs' checkpoints, unless a `DeltaChannel` of a later run needs them."""
-        runs, codec = _ids("run_ids", run_ids), Codec(self.serde)
+        runs, codec = _ids("run_ids", run_ids), Codec(self.serde, self._memo)
 
         def others(log: Log) -> Sequence[Saved]:
             kept = [
@@ -299,8 +298,8 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
         await self.store.aio.run(partial(self.delete_for_runs, run_ids, context=context))
 
     def _thread(self, thread_id: object, context: Context | None) -> Thread:
-        session_id = f"{_PREFIX}{thread_id}"
-        return Thread(self.store, self._replicas, Codec(self.serde), session_id, context)
+        codec = Codec(self.serde, self._memo)
+        return Thread(self.store, self._replicas, codec, f"{_PREFIX}{thread_id}", context)
 
     def _all_threads(self, context: Context | None) -> Iterator[Thread]:
         for session_id in self.store.list_sessions(starts_with=_PREFIX, context=context):

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from sessionstore.contract.errors import ConflictError, LimitExceededError, UnavailableError
 from sessionstore.contract.models import Context, JsonObject, SessionSnapshot, SessionState
@@ -21,6 +21,9 @@ _TAIL = 2
 _ATTEMPTS = 8
 _OVERHEAD = 1024
 """About the bytes of memory that a record or a replica takes beyond its data."""
+
+Fill: TypeAlias = Callable[[Log, Record], None]
+"""Adds to a record what a caller wants stored, sharing what it can with a log."""
 
 
 @dataclass
@@ -48,6 +51,8 @@ class _Slot:
     replica: Replica = field(default_factory=Replica)
     lock: threading.Lock = field(default_factory=threading.Lock)
     counted: int = 0
+    riders: set[Fill] = field(default_factory=set)
+    """What waits for the lock, and may go into the commit of whoever gets it first."""
 
 
 class Replicas:
@@ -62,17 +67,20 @@ class Replicas:
         self._lock, self._size, self._pid = threading.Lock(), 0, os.getpid()
 
     @contextmanager
-    def hold(self, session_id: str) -> Iterator[_Slot]:
+    def hold(self, session_id: str, rider: Fill | None = None) -> Iterator[_Slot]:
         """Lock a thread's slot, so that this process's writers queue and do not collide."""
         if self._pid != os.getpid():  # A fork copies locks that nobody will release.
             self._start()
         with self._lock:
             slot = self._slots.get(session_id) or self._slots.setdefault(session_id, _Slot())
             self._slots.move_to_end(session_id)
+        riders = {rider} if rider else set()
         try:
+            slot.riders.update(riders)
             with slot.lock:
                 yield slot
         finally:
+            slot.riders.difference_update(riders)
             with self._lock:
                 if self._slots.get(session_id) is slot:
                     size = slot.replica.size + _OVERHEAD
@@ -92,6 +100,11 @@ class Thread:
     session_id: str
     context: Context | None
 
+    @property
+    def _has_one_tenant(self) -> bool:
+        """Whether one caller may write for another, whatever their contexts."""
+        return isinstance(self.store, BaseStore) and isinstance(self.store.settings.prefix, str)
+
     def recent(self) -> Log:
         """Read a log that has at least each namespace's latest checkpoint."""
         with self.replicas.hold(self.session_id) as slot:
@@ -101,16 +114,26 @@ class Thread:
         """Read the log with its archived history."""
         return self._with_archives(self.recent())
 
-    def commit(self, make: Callable[[Log], Record], parent: tuple[str, str] | None = None) -> None:
-        """Append the record that `make` builds on the log, which should know of `parent`."""
-        with self.replicas.hold(self.session_id) as slot:
+    def commit(
+        self, fill: Fill, parent: tuple[str, str] | None = None, *, may_ride: bool = False
+    ) -> None:
+        """Append a record that `fill` builds on the log, which should know of `parent`.
+
+        With `may_ride`, another caller's commit may take it along, so `fill` must never raise.
+        """
+        rider = fill if may_ride and self._has_one_tenant else None
+        with self.replicas.hold(self.session_id, rider) as slot:
+            if rider and rider not in slot.riders:
+                return
             if parent and not slot.replica.log.find(*parent):
                 self._refresh(slot)
+            fills = {fill, *slot.riders.copy()}
             try:
-                self._commit(slot, make)
-            except LimitExceededError:  # It may be the history, and not this record, that is big.
+                self._commit(slot, fills)
+            except LimitExceededError:  # It may be the history, or a rider, that is big.
                 self._roll_over(slot)
-                self._commit(slot, make)
+                self._commit(slot, fills := {fill})
+            slot.riders.difference_update(fills)
             if slot.replica.size > max(ROLL_OVER_SIZE, 4 * slot.replica.carried):
                 with suppress(UnavailableError):  # The record is in, and the next one tries again.
                     self._roll_over(slot)
@@ -168,7 +191,13 @@ class Thread:
         slot.replica.snapshot_id = snapshot.snapshot_id if snapshot else None
         return slot.replica
 
-    def _commit(self, slot: _Slot, make: Callable[[Log], Record]) -> None:
+    def _commit(self, slot: _Slot, fills: set[Fill]) -> None:
+        def make(log: Log) -> Record:
+            record = Record()
+            for fill in fills:
+                fill(log, record)
+            return record
+
         for _ in range(_ATTEMPTS):
             try:
                 return self._append(slot.replica, make(slot.replica.log))
