@@ -28,9 +28,14 @@ def backend(request, service, tmp_path):
 
 
 @pytest.fixture
-def proxy(backend):
+def proxy(backend, monkeypatch):
     if not backend.service.processes and "127.0.0.1:" not in backend.url:
         pytest.skip("the proxy only stands in front of a server on loopback")
     # Otherwise the client would learn the replica set's real address, and go round the proxy.
     url = backend.url.replace("replicaSet=rs0", "directConnection=true")
-    return backend.stack.enter_context(Proxy(url))
+    proxy = backend.stack.enter_context(Proxy(url))
+    if backend.name != "redis-cluster":
+        return proxy
+    from .cluster import ClusterProxy  # It needs redis-py.
+
+    return ClusterProxy(backend, proxy, monkeypatch)

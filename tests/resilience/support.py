@@ -11,8 +11,6 @@ from sessionstore_testkit import services
 
 EMBEDDED = ("file", "sqlite")
 SERVED = services.NAMES
-# A cluster's client learns the nodes' real addresses, so one proxy cannot cut it off.
-PROXIED = tuple(name for name in SERVED if name != "redis-cluster")
 EMULATED = ("dynamodb", "firestore", "firestore-standin", "cosmos")
 
 PATIENCE = 60

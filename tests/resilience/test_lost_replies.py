@@ -1,7 +1,6 @@
 """A reply that is lost after the write landed neither doubles the write nor loses it."""
 
 import random
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,17 +11,6 @@ from .support import SERVED, assert_one_chain, on, texts, turn
 pytestmark = on(*SERVED)
 
 LARGE = random.Random(0).randbytes(50_000).hex()
-
-
-@pytest.fixture(autouse=True)
-def cluster_node_behind_proxy(backend, proxy, monkeypatch):
-    """Keep a cluster's clients from learning the real address of the node behind the proxy."""
-    if backend.name == "redis-cluster":
-        hidden = urlsplit(backend.url).port
-        monkeypatch.setattr(
-            "redis.cluster.NodesManager.remap_host_port",
-            lambda self, host, port: (host, proxy.port if port == hidden else port),
-        )
 
 
 def lose_each_reply(proxy, prepare, act, has_landed):

@@ -9,7 +9,7 @@ import pytest
 
 from sessionstore import SnapshotStatus, UnavailableError
 
-from .support import PATIENCE, PROXIED, assert_one_chain, begin, on, once_healed, texts, turn
+from .support import PATIENCE, SERVED, assert_one_chain, begin, on, once_healed, texts, turn
 
 TIMEOUT = 1.0
 # The stated bound is three timeouts. The rest is room for a busy machine, and is less than any
@@ -17,7 +17,7 @@ TIMEOUT = 1.0
 BOUND = 3 * TIMEOUT + 4
 
 
-@on(*PROXIED)
+@on(*SERVED)
 def test_cut_connections_heal_unnoticed(backend, proxy):
     store = backend.open(proxy.url)
     with ThreadPoolExecutor(8) as pool:  # So that there are several connections to go stale.
@@ -30,7 +30,7 @@ def test_cut_connections_heal_unnoticed(backend, proxy):
     assert_one_chain(store, "chat", 3)
 
 
-@on(*PROXIED)
+@on(*SERVED)
 @pytest.mark.parametrize("fault", ["refuse", "black_hole"])
 def test_an_outage_raises_in_time_never_reads_as_absent_and_heals(backend, proxy, fault):
     direct = backend.open()
@@ -75,7 +75,7 @@ def test_an_outage_raises_in_time_never_reads_as_absent_and_heals(backend, proxy
     assert texts(direct, "chat")[:2] == ["before", "after"]
 
 
-@on(*PROXIED)
+@on(*SERVED)
 @pytest.mark.parametrize("fault", ["refuse", "black_hole"])
 def test_a_watcher_cut_off_during_an_abort_learns_of_it(backend, proxy, fault):
     direct, seen = backend.open(), queue.Queue()
