@@ -14,6 +14,24 @@ EMBEDDED = {
     "file": "FileSessionStore",
     "sqlite": "SqliteSessionStore",
 }
+_SERVED = {
+    "PostgresSessionStore": ("postgres", "pgbouncer"),
+    "MySqlSessionStore": ("mysql", "mariadb"),
+    "RedisSessionStore": ("redis", "valkey"),
+    "MongoSessionStore": ("mongo",),
+    "DynamoDbSessionStore": ("dynamodb",),
+    "FirestoreSessionStore": ("firestore",),
+    "CosmosSessionStore": ("cosmos",),
+}
+"""Each store that needs a server, and how the names of its services start."""
+
+
+def require_extra(service: str) -> None:
+    """Raise `MissingExtraError` if the SDK for this service's store is not installed."""
+    [name] = (name for name, starts in _SERVED.items() if service.startswith(starts))
+    store_class = getattr(sessionstore, name)
+    if not issubclass(store_class, sessionstore.BaseStore):
+        store_class()  # A placeholder, whose constructor names the extra.
 
 
 @dataclass(frozen=True)

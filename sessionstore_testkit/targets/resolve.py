@@ -14,7 +14,7 @@ from sessionstore_testkit import services
 from sessionstore_testkit.harness.failures import TargetError, describe
 from sessionstore_testkit.harness.target import Target, redact, secrets_in
 from sessionstore_testkit.targets.imported import Imported
-from sessionstore_testkit.targets.reference import EMBEDDED, Reference
+from sessionstore_testkit.targets.reference import EMBEDDED, Reference, require_extra
 
 _AIO = re.compile(r"^([\w+-]+?)\+aio(?=$|://)")
 
@@ -57,7 +57,7 @@ def _resolve(spec: str, arguments: Mapping[str, str], server: Callable[[str], Se
             factory = Reference(getattr(sessionstore, EMBEDDED[plain]), None, {}, bool(aio))
             target = Target(spec, spec, factory)
         elif plain in services.NAMES or "://" in plain:
-            place = Server(plain, {}, "") if "://" in plain else server(plain)
+            place = _place(plain, server)
             secrets |= secrets_in(place.url)
             factory = _reference_at(place, arguments, bool(aio))
             target = Target(shown, spec.partition("://")[0], factory, {}, place.description)
@@ -73,6 +73,13 @@ def _resolve(spec: str, arguments: Mapping[str, str], server: Callable[[str], Se
     target.secrets = secrets
     target.arguments = _arguments_for(target, arguments)
     return target
+
+
+def _place(name_or_url: str, server: Callable[[str], Server]) -> Server:
+    if "://" in name_or_url:
+        return Server(name_or_url, {}, "")
+    require_extra(name_or_url)  # First, as a server may take minutes to install and start.
+    return server(name_or_url)
 
 
 def _reference_at(place: Server, arguments: Mapping[str, str], aio: bool) -> Reference:

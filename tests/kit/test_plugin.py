@@ -7,6 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from sessionstore_testkit import services
+from sessionstore_testkit.harness.failures import TargetError
+from sessionstore_testkit.targets.resolve import resolve
+
 READ_BACK = "sessionstore::basics::test_read_back"
 LOST_UPDATE = "sessionstore::races::test_lost_update"
 
@@ -77,6 +81,15 @@ def test_a_missing_extra_is_one_line_with_a_remedy(run, tmp_path, module, extra)
     (line,) = result.output.strip().splitlines()
     assert result.status == 4
     assert f'pip install ".[{extra}]"' in line
+
+
+@pytest.mark.parametrize("service", services.NAMES)
+def test_a_missing_extra_is_named_before_a_server_is_started(service, monkeypatch):
+    family = service.partition("-")[0]
+    extra = {"pgbouncer": "postgres", "mariadb": "mysql", "valkey": "redis"}.get(family, family)
+    monkeypatch.setitem(sys.modules, f"sessionstore.backends.{extra}", None)
+    with pytest.raises(TargetError, match=re.escape(f'pip install ".[{extra}]"')):
+        resolve([service], {}, lambda name: pytest.fail(f"{name} was started"))
 
 
 def test_keywords_junit_and_last_failed(run, tmp_path):
