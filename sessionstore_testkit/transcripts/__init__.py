@@ -29,7 +29,10 @@ APPENDS = {"replacing": "a write adds to the history"}
 REPLACES = {"appending": "a write replaces the history, and the last writer wins"}
 """What a protocol lacks if its writes replace the whole history."""
 
-_PROMISES = ("appending", "replacing", "batches", "free_form", "nan", "idempotent_delete")
+_PROMISES = (
+    *("appending", "replacing", "batches", "free_form", "nan"),
+    *("idempotent_delete", "many_conversations"),
+)
 
 
 def has(store_class: object, *methods: str) -> bool:

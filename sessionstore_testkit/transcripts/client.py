@@ -1,6 +1,8 @@
 """Message histories as the rules see them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import methodcaller
 from typing import Any, ClassVar, Literal
 
@@ -9,9 +11,13 @@ from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.instance import Call
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import Cancellation
+from sessionstore_testkit.transcripts.gaps import HOLD
 from sessionstore_testkit.transcripts.port import Entry
 
 Bench = Kit["Transcripts"]
+
+LONG_BATCH = 130
+"""More messages than a database's usual batch or page."""
 
 
 def entry(content: str, role: str = "user", **more: Any) -> Entry:
@@ -51,7 +57,21 @@ class Transcripts(Client):
     deleting: ClassVar[str]
     limiting: ClassVar[str] = ""
     """Formats of the protocol's calls, with `{id}`, `{messages}` and `{last}`."""
-    editing: ClassVar[str] = "the caller then empties every list and dict in what it {}"
+    editing: ClassVar[str] = (
+        "the caller then empties every list and dict in what it {}, and adds a message"
+    )
+
+    def call(
+        self,
+        text: str,
+        kind: Literal["read", "write"],
+        call: Call,
+        show_result: Callable[[Any], str] = show,
+    ) -> Any:
+        """Make a call. If this racer is being held, the call may stop in one of its gaps."""
+        if hold := HOLD.get():
+            call = replace(call, action=partial(hold.perform, call.action))
+        return super().call(text, kind, call, show_result)
 
     def new_chat(self) -> Chat:
         """A conversation that no store has seen."""

@@ -1,7 +1,7 @@
 """Races on message histories.
 
-These protocols have no mutator to hold a writer in, so a race is made certain in other ways: tasks
-start in the same turn of the loop, a long history widens the gap between a read and its write,
+These protocols have no mutator to hold a writer in, so a race is made certain in other ways: a
+call is held in each of its gaps while another is made, tasks start in the same turn of the loop,
 and a writer in a second process pauses after every I/O step while this process acts.
 """
 
@@ -25,16 +25,22 @@ from sessionstore_testkit.harness.nursery import is_io_step
 from sessionstore_testkit.harness.racing import acting_as, spawn, together
 from sessionstore_testkit.harness.trace import ACTOR, Step
 from sessionstore_testkit.transcripts.client import Chat, Transcripts, entry
+from sessionstore_testkit.transcripts.gaps import Hold
 from sessionstore_testkit.transcripts.port import Entry
 
 C = TypeVar("C", bound=Transcripts)
 T = TypeVar("T")
+Start = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+"""Runs racers, and gives their results."""
+Contest = Callable[[Start], object]
+"""Sets a race up, starts it, and checks the outcome."""
 
 BALLAST = 60_000
 """Characters enough to slow a read and a write, and too few to test a limit of size."""
 
 _READS = {"read", "readlines", "fetchone", "fetchall", "stat", "listdir", "scandir"}
 _PAUSES = 80
+_GAPS = 100
 
 
 def ballast(kit: Kit[Any]) -> Entry:
@@ -124,12 +130,34 @@ class Race(History):
             self.kit.advise("It refuses writes that race", refused[0].step.result)
 
 
-def abreast(kit: Kit[Any], contest: Callable[[Callable[..., list[Any]]], object]) -> None:
-    """Repeat a contest, giving it a way to start its racers together that varies a little."""
+def in_each_gap(kit: Kit[Any], contest: Contest, across_processes: bool = False) -> None:
+    """Repeat a contest, with its second racer acting in each gap of the first. The rest follow.
+
+    A store that persists nothing has no other process to show its races, so it has every gap tried.
+    """
+    holds: list[Hold] = []
+
+    def start(nth: int | None, actions: Sequence[Callable[[], T]]) -> list[T]:
+        held, rival, *rest = actions
+        holds.append(Hold(kit, nth, rival, across_processes))
+        return [*holds[-1].run(held), *(action() for action in rest)]
+
+    kit.trace.restart()
+    contest(partial(start, None))
+    gaps = range(1, holds[0].gaps + 1)
+    at_least = _GAPS if not kit.offers("processes") else 12 if across_processes else 3
+    chosen = kit.random.sample(gaps, min(len(gaps), 4 * at_least * kit.profile.rounds))
+    for nth in kit.cases(kit.while_time_lasts(chosen, at_least, share=0.15)):
+        contest(partial(start, nth))
+
+
+def abreast(kit: Kit[Any], contest: Contest) -> None:
+    """Repeat a contest: in each gap, then with its racers starting together or nearly so."""
 
     def start(stagger: int, actions: Sequence[Callable[[], T]]) -> list[T]:
         return together(kit, racers(actions), stagger)
 
+    in_each_gap(kit, contest)
     for attempt in kit.cases(kit.while_time_lasts(range(8 * kit.profile.rounds), at_least=4)):
         contest(partial(start, attempt % 3))
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
 from enum import Enum
-from typing import Any
+from typing import Any, ClassVar
 
 from sessionstore_testkit.harness.compare import difference, show
 
@@ -15,6 +15,9 @@ Entry = dict[str, Any]
 
 class Port(ABC):
     """Turns entries into one protocol's calls. Each call is sync or async, as the store's is."""
+
+    copies_messages: ClassVar[bool] = True
+    """Whether a store must copy each message, and not just the list."""
 
     def __init__(self, store: Any) -> None:
         self.store = store
@@ -50,7 +53,10 @@ class Port(ABC):
 
     def edit(self, messages: Any) -> None:
         """Change, as a caller may, a list of messages that it passed or was given."""
-        spoil(messages)
+        if self.copies_messages:
+            spoil(messages)
+        if isinstance(messages, list):
+            messages[:] = [self.encode({"role": "user", "content": "added by the caller"})]
 
     def carries(self, entry: Entry) -> bool:
         """Whether the framework itself keeps this entry. If it does not, no store has to."""

@@ -11,7 +11,7 @@ from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.run.judging import judge
 from sessionstore_testkit.targets.resolve import resolve
 
-PROTOCOLS = ("load_save", "openai_agents", "agent_framework", "adk")
+PROTOCOLS = ("load_save", "openai_agents", "agent_framework", "adk", "genkit")
 FAULTS = {
     f"{store.__module__}:{store.__name__}": rules.split()
     for name in PROTOCOLS

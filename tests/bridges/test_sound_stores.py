@@ -21,7 +21,9 @@ def check(folder, targets, protocol, also_passes):
     ("targets", "protocol"),
     [
         (["load_save:Memory"], "load/save"),
+        (["load_save:Locked"], "load/save"),
         (["openai_agents:Memory"], "OpenAI Agents"),
+        pytest.param(["openai_agents:Configurable"], "OpenAI Agents", marks=slow),
         (["agent_framework:JsonHistory"], "Agent Framework history"),
         (["adk:Memory"], "ADK"),
     ],

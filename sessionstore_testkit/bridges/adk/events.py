@@ -1,10 +1,12 @@
 """Events are stored whole, and in the order in which they were appended."""
 
 import time
+from copy import deepcopy
 from typing import Any
 
 from sessionstore_testkit.bridges.adk.client import Bench, texts
 from sessionstore_testkit.bridges.adk.port import text_of
+from sessionstore_testkit.bridges.adk.samples import EVENTS
 from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.suite import rule
@@ -43,28 +45,13 @@ def test_partial_events(kit: Bench) -> None:
 
 @rule(cause="Only some fields have columns, or bytes and sets are not written as ADK writes them.")
 def test_every_field_is_kept(kit: Bench) -> None:
-    """An event keeps its id, time, branch, actions, tool calls, binary data and metadata."""
-    key = kit.store.new_key()
-    parts = [
-        {"text": "thinking", "thought": True, "thought_signature": b"\xff\x00\xfe"},
-        {"function_call": {"id": "c1", "name": "weather", "args": {"city_name": "Oslo"}}},
-        {"inline_data": {"mime_type": "image/png", "data": b"\x89PNG\x00\xff"}},
-    ]
-    fields: dict[str, Any] = {
-        "content": {"role": "model", "parts": parts},
-        "actions": {"artifact_delta": {"a.png": 1}, "transfer_to_agent": "b", "escalate": True},
-        "timestamp": int(time.time()) + 1.25,
-        "branch": "root.child",
-        "long_running_tool_ids": {"c1"},
-        "custom_metadata": {"snake_case": {"camelCase": 1}},
-        "usage_metadata": {"total_token_count": 7},
-        "turn_complete": True,
-    }
-    failure: dict[str, Any] = {"content": None, "error_code": "SAFETY", "error_message": "Blocked."}
+    """An event keeps its id, time, branch, tool calls, binary data, transcriptions, sources and
+    metadata, and its actions: compactions, rewinds, confirmations and agents' states among them."""
+    key, now = kit.store.new_key(), int(time.time()) + 1.25
     session = kit.store.create(key)
     want = [
-        _dumped(kit.store.append(session, "", role="agent", **more))
-        for more in (fields, failure | {"timestamp": fields["timestamp"] + 1})
+        _dumped(kit.store.append(session, "", role="agent", timestamp=now + n, **deepcopy(fields)))
+        for n, fields in enumerate(EVENTS)
     ]
     got = list(map(_dumped, kit.store.existing(key).events))
     require_same({"events": want}, {"events": got}, "An event came back changed")

@@ -2,9 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from sessionstore_testkit.bridges.adk.client import Bench, Service, require_kind, texts
 from sessionstore_testkit.bridges.adk.port import Key
@@ -13,7 +12,7 @@ from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import StoreRaised, refusal, require
 from sessionstore_testkit.harness.racing import contended
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.transcripts.contests import abreast, while_dawdling
+from sessionstore_testkit.transcripts.contests import Start, abreast, while_dawdling
 
 _WRITTEN_BACK = (
     "State is read, updated and written back whole, with nothing to stop another writer in "
@@ -33,6 +32,10 @@ def _outdated_is_refused(kit: Bench, rival: Service, step: float) -> bool:
         require_kind(refused, "StaleSessionError", "Appending through an outdated session")
         store.expect_events(key, ["first", "rival"], "The refused event was stored")
         store.expect_state(key, {"a": 1}, "The refused event changed the state")
+        if "late" in texts(outdated):
+            kit.advise(
+                "It leaves a refused event in the caller's session object", "StaleSessionError"
+            )
         store.append(store.existing(key), "retry", called="fresh_copy", timestamp=now + 3)
     else:
         said = sorted(map(str, texts(store.existing(key))))
@@ -53,7 +56,9 @@ def test_outdated_session(kit: Bench) -> None:
     for rival in _rivals(kit):
         require(
             _outdated_is_refused(kit, rival, 1) or not kit.offers("processes"),
-            "An outdated session's event was stored. It must raise StaleSessionError.",
+            "An outdated session's event was stored. It must raise StaleSessionError: that is how "
+            "the runner knows to drop a summary, or an abort's events, that a newer turn has "
+            "overtaken.",
         )
 
 
@@ -73,7 +78,7 @@ def test_outdated_session_with_equal_timestamps(kit: Bench) -> None:
 def test_appends_through_one_object(kit: Bench) -> None:
     """Concurrent appends through one session object, as parallel agents make them, all succeed."""
 
-    def contest(start: Callable[..., list[Any]]) -> None:
+    def contest(start: Start) -> None:
         key, said = kit.store.new_key(), ["a", "b", "c"]
         session = kit.store.create(key)
         start([partial(kit.store.append, session, x, in_every_scope({x: 1})) for x in said])
@@ -90,7 +95,7 @@ def test_racing_creates(kit: Bench) -> None:
     """Of concurrent creates of one id, exactly one succeeds, and its state is the one stored."""
     stores = _rivals(kit) * 2
 
-    def contest(start: Callable[..., list[Any]]) -> None:
+    def contest(start: Start) -> None:
         key = kit.store.new_key()
         creates = [partial(store.create, key, {"by": n}) for n, store in enumerate(stores)]
         results = start([partial(contended, create) for create in creates])
@@ -127,7 +132,7 @@ class _Deltas:
 
 
 def _change_abreast(kit: Bench, stores: Sequence[Service], one_session: bool) -> None:
-    def contest(start: Callable[..., list[Any]]) -> None:
+    def contest(start: Start) -> None:
         deltas = _Deltas(kit, len(stores), one_session)
         start([partial(deltas.change, *pair) for pair in zip(deltas.keys, stores, strict=True)])
         deltas.check(kit.store)

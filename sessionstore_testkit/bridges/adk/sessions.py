@@ -30,10 +30,15 @@ def _expect_listed(kit: Bench, app: str, user: str | None, keys: Sequence[Key]) 
 
 
 def _check_apart(kit: Bench, keys: Sequence[Key]) -> None:
-    """Each key has a session, events and a listing of its own, and can be deleted alone."""
+    """Each key has a session, state, events and a listing of its own, and can be deleted alone."""
+
+    def state_of(key: Key) -> dict[str, int]:
+        """Names whose state it is, by the first of the keys to have that app, user or id."""
+        lengths = {"app:owner": 1, "user:owner": 2, "owner": 3}
+        return {name: [k[:n] for k in keys].index(key[:n]) for name, n in lengths.items()}
 
     def begin(key: Key) -> None:
-        kit.store.create(key, {"owner": keys.index(key)})
+        kit.store.create(key, state_of(key))
 
     kit.trace.restart()
     made: list[Key] = []
@@ -46,7 +51,7 @@ def _check_apart(kit: Bench, keys: Sequence[Key]) -> None:
     for key in list(made):
         with kit.trace.aside():
             happened = "Sessions of different apps or users are mixed up"
-            kit.store.expect_state(key, {"owner": keys.index(key)}, happened)
+            kit.store.expect_state(key, state_of(key), happened)
             kit.store.expect_events(key, [f"m{keys.index(key)}"], happened)
             _expect_listed(kit, key.app_name, key.user_id, made)
         kit.store.remove(key)
@@ -105,7 +110,10 @@ def test_app_names_and_user_ids_are_opaque(kit: Bench) -> None:
     check_nothing_escaped(kit)
 
 
-@rule(cause="A key is made by joining the app, the user and the id with a separator.")
+@rule(
+    cause="A key is made by joining the app, the user or the id with a separator: "
+    "a session's key, or that of a user's state."
+)
 def test_joined_keys(kit: Bench) -> None:
     """App `a:b` with user `c` is not app `a` with user `b:c`, and likewise for a user and an id."""
     for mark in ("-", "_", "", ":", "/", ".", "|", "#"):

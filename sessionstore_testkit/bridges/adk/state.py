@@ -79,10 +79,13 @@ def test_awkward_state_is_kept_or_refused(kit: Bench) -> None:
             kit.store.expect_state(key, in_every_scope({"a": 1}) | delta, "The state is altered")
 
 
-@rule(cause="Shared keys are stored with the session, or user state is keyed by the user alone.")
+@rule(
+    cause="Shared keys are stored with the session, or deleted with the last one, or user state "
+    "is keyed by the user alone."
+)
 def test_scopes(kit: Bench) -> None:
     """`app:` keys show in every session of the app, and `user:` keys in every session of that user
-    of it, old or new. They show nowhere else, and outlive the session that set them."""
+    of it, old or new. They show nowhere else, and outlive every session."""
     store, key = kit.store, kit.store.new_key()
     sibling, colleague = store.beside(key), store.beside(key, user_id=kit.fresh("user"))
     stranger = store.beside(key, app_name=kit.fresh("app"))
@@ -104,6 +107,8 @@ def test_scopes(kit: Bench) -> None:
     store.append(session, "change", {"k": 4})
     store.remove(key)
     expect(3)
+    for other in (sibling, colleague):
+        store.remove(other)
     require_same(
         {"state": {"k": 5, "app:k": 3, "user:k": 3, "user:new": 1}},
         {"state": dict(store.create(store.beside(key), {"k": 5, "user:new": 1}).state)},

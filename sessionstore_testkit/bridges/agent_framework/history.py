@@ -9,13 +9,15 @@ from typing import Any
 
 from sessionstore_testkit import transcripts
 from sessionstore_testkit.bridges.agent_framework import messages as message_rules
-from sessionstore_testkit.bridges.agent_framework.samples import through_json
+from sessionstore_testkit.bridges.agent_framework.samples import session_with, through_json
 from sessionstore_testkit.harness.suite import Bridge
 from sessionstore_testkit.transcripts.client import Transcripts
 from sessionstore_testkit.transcripts.port import Entry, Port, takes_an_id
 
 
 class _Port(Port):
+    copies_messages = False  # The framework's own provider shares the `Message`s, to mark them.
+
     def __init__(self, store: Any) -> None:
         super().__init__(store)
         self._states: dict[str, dict[str, Any]] = defaultdict(dict)
@@ -31,7 +33,7 @@ class _Port(Port):
         return self.store.save_messages(key, messages, state=self._states[key])
 
     def delete(self, key: str) -> Any:
-        self._states.pop(key, None)
+        self.forget_state(key)
         return self.store.clear(key)
 
     def encode(self, entry: Entry) -> Any:
@@ -44,10 +46,13 @@ class _Port(Port):
         more = {key: value for key, value in message.additional_properties.items() if key == "data"}
         return {"role": message.role, "content": message.text, **more}
 
-    def edit(self, messages: Any) -> None:
-        """Only the list: the framework's own provider shares the `Message`s, to mark them."""
-        if isinstance(messages, list):
-            messages.clear()
+    def restore_state(self, key: str) -> None:
+        """Put the session through what a session store does with it between two runs."""
+        self._states[key] = through_json(session_with({"own": self._states[key]})).state["own"]
+
+    def forget_state(self, key: str) -> None:
+        """Go on with a new session object that has the same id."""
+        self._states.pop(key, None)
 
     def serialise(self, message: Any) -> Any:
         return through_json(message)
@@ -57,7 +62,7 @@ class _Histories(Transcripts):
     reading = "get_messages({id})"
     writing = "save_messages({id}, {messages})"
     deleting = "clear({id})"
-    editing = "the caller then empties the list that it {}"
+    editing = "the caller then empties the list that it {}, and adds a message"
 
 
 BRIDGE = Bridge(

@@ -4,21 +4,13 @@ from functools import partial
 from typing import Any
 
 from sessionstore_testkit.bridges.agent_framework import samples
+from sessionstore_testkit.bridges.agent_framework.samples import session_with
 from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.compare import difference, require_same, show
 from sessionstore_testkit.harness.failures import StoreRaised, refusal, require
 from sessionstore_testkit.harness.instance import Call
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench
-
-
-def session_with(state: dict[str, Any], **ids: Any) -> Any:
-    """An `AgentSession`."""
-    from agent_framework import AgentSession
-
-    session = AgentSession(**ids)
-    session.state = state
-    return session
 
 
 def _fields(session: Any) -> Any:
@@ -56,10 +48,12 @@ def test_absent_is_none(kit: Bench) -> None:
 
 @rule(cause="Only the state is stored, or it is stored under the session's own id, not the key.")
 def test_session_ids(kit: Bench) -> None:
-    """A session keeps its `session_id` and `service_session_id`, whatever key it is set under."""
+    """A session keeps its `session_id` and `service_session_id`, which may be a mapping, whatever
+    key it is set under."""
     key, own = kit.fresh("key"), kit.fresh("own")
-    for service_id in ("conv_1", "conv_2", None):
+    for service_id in ("conv_1", "conv_2", {"task": "t1", "turn": 1}, None):
         _round_trip(kit, key, session_with({"a": 1}, session_id=own, service_session_id=service_id))
+    _round_trip(kit, key, session_with({"a": 1}, session_id=kit.fresh("own")))
     require(_get(kit, own) is None, "The session is also found under its own id.")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sessionstore_testkit import transcripts
 from sessionstore_testkit.bridges.agent_framework import state
-from sessionstore_testkit.bridges.agent_framework.samples import through_json
+from sessionstore_testkit.bridges.agent_framework.samples import session_with, through_json
 from sessionstore_testkit.harness.suite import Bridge
 from sessionstore_testkit.transcripts.client import Transcripts
 from sessionstore_testkit.transcripts.port import Port
@@ -17,7 +17,7 @@ _METHODS = ("get", "set", "delete")
 
 
 def _session(key: str, messages: list[Any]) -> Any:
-    return state.session_with({"messages": messages}, session_id=key)
+    return session_with({"messages": messages}, session_id=key)
 
 
 class _Port(Port):

@@ -66,7 +66,7 @@ class Sessions(Transcripts):
         if chat_id not in self._sessions:
             is_remote = isinstance(self.instance, RemoteInstance)
             if len(self._sessions) == (1 if is_remote else _OPEN_AT_ONCE):
-                Client.close(self._sessions.pop(next(iter(self._sessions))))
+                self._close_oldest()
             build = self.kit.remote if is_remote else self.kit.open
             self._keep(chat_id, build(session_id=chat_id))
         return self._sessions[chat_id]
@@ -81,6 +81,12 @@ class Sessions(Transcripts):
         while self._sessions:
             Client.close(self._sessions.popitem()[1])
         super().close()
+
+    def _close_oldest(self) -> None:
+        """Make room, which is no part of a failure's story."""
+        first = len(self.kit.trace.steps)
+        Client.close(self._sessions.pop(next(iter(self._sessions))))
+        del self.kit.trace.steps[first : first + 1]
 
     def _keep(self, chat_id: str, session: Client) -> None:
         session.name = f"{self.name}[{show(chat_id)}]"

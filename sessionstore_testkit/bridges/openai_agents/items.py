@@ -2,9 +2,10 @@
 
 from sessionstore_testkit.bridges.openai_agents.client import Bench
 from sessionstore_testkit.harness.compare import require_same
-from sessionstore_testkit.harness.failures import unless_refused
+from sessionstore_testkit.harness.failures import require, unless_refused
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.transcripts.client import Chat, entry, turns
+from sessionstore_testkit.transcripts.client import Chat, brief, entry, turns
+from sessionstore_testkit.transcripts.rules.values import SHAPED
 
 
 def _pop(kit: Bench, chat: Chat) -> None:
@@ -59,3 +60,37 @@ def test_negative_limit(kit: Bench) -> None:
     if unless_refused(lambda: kit.store.read(chat.id, -1)):
         kit.advise("It gives items for a negative limit", -1)
     kit.store.expect(chat, "A read with a negative limit changed the session")
+
+
+@rule(cause="A window is moved to a turn's start, or items other than messages are not counted.")
+def test_every_item_counts(kit: Bench) -> None:
+    """A limit and `pop_item` treat tool calls, their outputs and reasoning as any other item."""
+    chat = kit.store.start(list(SHAPED))
+    for last in range(1, len(SHAPED)):
+        with kit.trace.aside():
+            kit.store.expect(chat, f"These are not the last {last} items", last)
+    for _ in SHAPED:
+        _pop(kit, chat)
+
+
+@rule(
+    cause="The settings' limit is put before the call's, or is used to trim what is stored. Use "
+    "`resolve_session_limit`, and only in `get_items`.",
+    needs="settings",
+)
+def test_limit_in_the_settings(kit: Bench) -> None:
+    """The limit in `session_settings` is only a default: a call's own limit wins, and no item is
+    removed."""
+    from agents.memory import SessionSettings
+
+    kit.options["session_settings"] = SessionSettings(limit=2)
+    kit.trace.remark("the session is built with session_settings=SessionSettings(limit=2)")
+    chat = kit.store.start(5)
+    for last in (1, 0, 4, 9):
+        with kit.trace.aside():
+            kit.store.expect(chat, f"These are not the last {last} items", last)
+    got = kit.store.read(chat.id)
+    require(
+        got in (chat.entries, chat.entries[-2:]),
+        f"With no limit of its own, a read gave {brief(got)}: neither the last 2 items nor all.",
+    )

@@ -1,16 +1,15 @@
 """Each item is popped once."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from sessionstore_testkit.bridges.openai_agents.client import Bench, Sessions
 from sessionstore_testkit.harness.failures import StoreRaised, require
 from sessionstore_testkit.harness.racing import contended
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Chat, entry, turns
-from sessionstore_testkit.transcripts.contests import abreast, ballast, while_dawdling
+from sessionstore_testkit.transcripts.contests import Start, abreast, ballast, while_dawdling
 
 _TWO_STEPS = (
     "The newest item is read and then deleted, or the list is written back, with nothing to stop "
@@ -48,7 +47,7 @@ class _Ledger:
 
 
 def _pop_abreast(kit: Bench, stores: Sequence[Sessions]) -> None:
-    def contest(start: Callable[..., list[Any]], adding: bool) -> None:
+    def contest(start: Start, adding: bool) -> None:
         chat = kit.store.start([ballast(kit), *turns(kit, 4)])
         ledger = _Ledger(chat)
         for store in stores:

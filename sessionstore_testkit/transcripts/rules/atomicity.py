@@ -11,7 +11,15 @@ from sessionstore_testkit.harness.failures import StoreRaised, Violation, refusa
 from sessionstore_testkit.harness.loop import Cancellation
 from sessionstore_testkit.harness.racing import contended
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.transcripts.client import Bench, Chat, Transcripts, brief, entry, turns
+from sessionstore_testkit.transcripts.client import (
+    LONG_BATCH,
+    Bench,
+    Chat,
+    Transcripts,
+    brief,
+    entry,
+    turns,
+)
 from sessionstore_testkit.transcripts.contests import ChatLog
 from sessionstore_testkit.transcripts.port import Entry
 
@@ -67,9 +75,13 @@ def test_read_objects_are_copies(kit: Bench) -> None:
 def test_failed_write(kit: Bench) -> None:
     """A write with a message that cannot be serialised raises and harms nothing, or else keeps
     every message. It never reports success and drops one."""
+    for count in kit.cases((3, LONG_BATCH)):
+        _write_the_unwritable(kit, turns(kit, count))
+
+
+def _write_the_unwritable(kit: Bench, batch: list[Entry]) -> None:
     chat = kit.store.start(2)
-    batch = turns(kit, 3)
-    batch[1]["data"] = object()
+    batch[-2]["data"] = object()
     if refusal(partial(kit.store.add, chat, batch)):
         _expect_old_or_new(kit.store, chat, batch, "raised")
         return

@@ -5,15 +5,16 @@ from functools import partial
 from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.transcripts.client import Bench, Chat, turns
+from sessionstore_testkit.transcripts.client import LONG_BATCH, Bench, Chat, turns
 
 
 @rule(cause="The conversation's record goes, but its messages, a cache or a counter stays.")
 def test_gone_and_reusable(kit: Bench) -> None:
-    """A removed conversation is empty, and its id can be used again with nothing left over."""
-    chat = kit.store.new_chat()
-    for count in (3, 130, 1):
-        kit.store.add(chat, turns(kit, count))
+    """A removed conversation is empty, and its id can be used again, even for the same messages,
+    with nothing left over."""
+    chat, first = kit.store.new_chat(), turns(kit, 3)
+    for messages in (first, first, turns(kit, LONG_BATCH), turns(kit, 1)):
+        kit.store.add(chat, messages)
         kit.store.expect(chat, "The conversation is not as written since it was last removed")
         kit.store.delete(chat)
         kit.store.expect(chat, "The conversation was removed, but still has messages")

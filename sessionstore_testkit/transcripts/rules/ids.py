@@ -4,7 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.explore import explore
-from sessionstore_testkit.harness.identifiers import check_distinct, check_nothing_escaped, tagged
+from sessionstore_testkit.harness.identifiers import (
+    Cause,
+    check_distinct,
+    check_nothing_escaped,
+    tagged,
+)
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench, entry
 
@@ -28,32 +33,32 @@ def _check_families(kit: Bench, families: Iterable[Sequence[str]]) -> None:
         _check(kit, tagged(family))
 
 
-@rule(cause="Ids are lower-cased, trimmed or normalised, or compared under a lenient collation.")
+@rule(cause=Cause.LENIENT)
 def test_look_alikes(kit: Bench) -> None:
     """Ids that differ only in case, accents, normal form or spaces name different conversations."""
     _check_families(kit, corpus.LOOK_ALIKE_IDS)
 
 
-@rule(cause="Unsafe characters are replaced or dropped, or escaped without escaping the escape.")
+@rule(cause=Cause.BADLY_ESCAPED)
 def test_separators(kit: Bench) -> None:
     """Ids that differ only in a separator, its escape or a suffix name different conversations."""
     suffixes = ["@@a", "@@a:messages", "@@a:counter", "@@a:meta", "@@a:events", "@@a.jsonl"]
     _check_families(kit, [*corpus.SEPARATED_IDS, suffixes])
 
 
-@rule(cause="The id is put into LIKE, a glob, a regular expression, or a query's text.")
+@rule(cause=Cause.READ_AS_PATTERN)
 def test_wildcards_and_quotes(kit: Bench) -> None:
     """Wildcards and quotes in a conversation's id are ordinary characters."""
     _check_families(kit, corpus.PATTERN_IDS)
 
 
-@rule(cause="Ids are cut to fit a column or a file name. Hash them instead, or refuse them.")
+@rule(cause=Cause.CUT_TO_FIT)
 def test_long_with_a_common_start(kit: Bench) -> None:
     """Long ids that differ only at one end name different conversations."""
     _check_families(kit, corpus.LONG_IDS)
 
 
-@rule(cause="The id is joined into a file path as it is.")
+@rule(cause=Cause.JOINED_INTO_PATH)
 def test_none_reaches_outside(kit: Bench) -> None:
     """No id, such as `../x` or an absolute path, writes outside the store."""
     for template in ("../@@", "../../@@", f"{kit.sandbox}/@@"):
@@ -64,7 +69,7 @@ def test_none_reaches_outside(kit: Bench) -> None:
         _check(kit, corpus.RESERVED_IDS)
 
 
-@rule(cause="See the other rules that fail; if none does, the ids shown are the best guide.")
+@rule(cause=Cause.UNKNOWN)
 def test_generated_names(kit: Bench) -> None:
     """Any two different strings name different conversations."""
     explore(kit, corpus.ID_ENDINGS, lambda ends: _check(kit, tagged("@@" + end for end in ends)))

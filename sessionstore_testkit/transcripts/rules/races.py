@@ -1,19 +1,27 @@
 """Concurrent appends all land. Of concurrent replacements one wins, whole."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-from sessionstore_testkit.harness.failures import StoreRaised, require
+from sessionstore_testkit.harness.failures import StoreRaised, refusal, require
 from sessionstore_testkit.harness.histories import run_apart
 from sessionstore_testkit.harness.racing import contended, together
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.transcripts.client import Bench, Transcripts, brief, turns
+from sessionstore_testkit.transcripts.client import (
+    LONG_BATCH,
+    Bench,
+    Chat,
+    Transcripts,
+    brief,
+    turns,
+)
 from sessionstore_testkit.transcripts.contests import (
     ChatLog,
     Race,
+    Start,
     abreast,
     ballast,
+    in_each_gap,
     racers,
     while_dawdling,
 )
@@ -28,12 +36,12 @@ _LOCAL_LOCK = (
     "(a file lock, a write transaction), or append in one statement."
 )
 _IN_PLACE = (
-    "A file is written in place, writers share one temporary file, or the old messages are "
-    "deleted in one commit and the new ones inserted in another."
+    "A file or a stored list is changed in place, writers share one temporary file, or the old "
+    "messages are deleted in one commit and the new ones inserted in another."
 )
 _NEIGHBOURS = (
     "Conversations share a file that is read and written back, a temporary file, a connection "
-    "or a buffer."
+    "or a buffer, or a call keeps its id or its messages in an attribute of the store."
 )
 
 
@@ -47,7 +55,7 @@ def _logs(kit: Bench, stores: Sequence[Transcripts], exists: bool = True) -> lis
 
 
 def _append_abreast(kit: Bench, stores: Sequence[Transcripts], exists: bool) -> None:
-    def contest(start: Callable[..., list[Any]]) -> None:
+    def contest(start: Start) -> None:
         race, logs = Race(kit), _logs(kit, stores, exists)
         start([partial(race.append, log.append) for log in logs])
         race.settle(logs[0], logs[-1], whole_story=True)
@@ -69,11 +77,11 @@ def _run_freely(kit: Bench, stores: Sequence[Transcripts]) -> None:
 
 def _expect_one_of(store: Transcripts, chat_id: str, versions: Sequence[list[Entry]]) -> None:
     got = store.read(chat_id)
-    require(got in versions, f"A reader saw {brief(got)}, which is not what any one save left.")
+    require(got in versions, f"A reader saw {brief(got)}, which is not what any one write left.")
 
 
 def _replace_abreast(kit: Bench, stores: Sequence[Transcripts]) -> None:
-    def contest(start: Callable[..., list[Any]]) -> None:
+    def contest(start: Start) -> None:
         chat = kit.store.start(1)
         versions = [[*turns(kit, 5 - n), ballast(kit)] for n in range(len(stores))]
 
@@ -82,8 +90,10 @@ def _replace_abreast(kit: Bench, stores: Sequence[Transcripts]) -> None:
                 _expect_one_of(kit.store, chat.id, [chat.entries, *versions])
 
         saves = [partial(s.write, chat.id, v) for s, v in zip(stores, versions, strict=True)]
-        results = start([*(partial(contended, save) for save in saves), watch])
-        refused = [isinstance(result, StoreRaised) for result in results[:-1]]
+        actions = [partial(contended, save) for save in saves]
+        # The reader is third, to see what the first two leave before a later save hides it.
+        first, second, _, *rest = start([*actions[:2], watch, *actions[2:]])
+        refused = [isinstance(result, StoreRaised) for result in (first, second, *rest)]
         require(not all(refused), "Every save was refused. Of saves that race, one must win.")
         winners = [version for version, lost in zip(versions, refused, strict=True) if not lost]
         for store in (stores[0], stores[-1]):
@@ -92,8 +102,9 @@ def _replace_abreast(kit: Bench, stores: Sequence[Transcripts]) -> None:
     abreast(kit, contest)
 
 
-def _apart(kit: Bench, stores: Sequence[Transcripts]) -> None:
-    run_apart(kit, [_logs(kit, [store])[0] for store in stores])
+def _rival(kit: Bench) -> Transcripts:
+    """An instance in a second process, if the store has any there."""
+    return kit.remote() if kit.offers("processes") else kit.store
 
 
 @rule(cause=_NO_LOCK, needs="appending")
@@ -171,10 +182,82 @@ def _save_beside_a_dawdler(kit: Bench, also_saving: bool) -> None:
     _expect_one_of(kit.store, chat.id, [chat.entries, theirs])
 
 
+@rule(
+    cause="A stored list is changed in place in several steps, or a long write is split into "
+    "several commits. Build the new list aside and swap it in, or use one transaction.",
+    needs="batches",
+)
+def test_read_during_a_write(kit: Bench) -> None:
+    """Wherever a long write is held up, a reader sees the old conversation or the new one."""
+
+    reader = _rival(kit)
+
+    def contest(start: Start) -> None:
+        chat, batch = kit.store.start(2), turns(kit, LONG_BATCH)
+        reader.expect(chat, "The conversation is not as written")
+        versions = [chat.entries, chat.entries + batch]
+        write = partial(contended, partial(kit.store.add, chat, batch))
+        start([write, partial(_expect_one_of, reader, chat.id, versions)])
+        reader.expect(chat, "After a read overlapped a write, the conversation is wrong")
+
+    in_each_gap(kit, contest, across_processes=kit.offers("processes"))
+
+
+@rule(cause="A cache is filled from a read that a write has overtaken. Fill it under the lock.")
+def test_write_during_a_read(kit: Bench) -> None:
+    """Wherever a read is held up, it gives the old conversation or the new one, and later reads
+    give the new one."""
+
+    def contest(start: Start) -> None:
+        chat, batch = kit.store.start(2), turns(kit, 1)
+        read = partial(_expect_one_of, kit.store, chat.id, [chat.entries, chat.entries + batch])
+        start([read, partial(contended, partial(kit.store.add, chat, batch))])
+        kit.store.expect(chat, "After a write overlapped a read, the conversation is wrong")
+
+    in_each_gap(kit, contest)
+
+
+@rule(
+    cause="An append reads the history and writes it back, and the removal does not take its lock.",
+    needs="appending delete",
+)
+def test_removal_during_an_append(kit: Bench) -> None:
+    """Wherever an append is held up, it does not bring back what was removed meanwhile."""
+
+    remover = _rival(kit)
+
+    def contest(start: Start) -> None:
+        chat, batch = kit.store.start(2), turns(kit, 1)
+        remover.expect(chat, "The conversation is not as written")
+        acts = partial(kit.store.write, chat.id, batch), partial(remover.delete, chat)
+        _, removal_refused = start([partial(refusal, act) for act in acts])
+        got = kit.store.read(chat.id)
+        require(
+            removal_refused or got in ([], batch),
+            f"The conversation was removed, but now holds {brief(got)}.",
+        )
+
+    in_each_gap(kit, contest, across_processes=kit.offers("processes"))
+
+
 @rule(cause=_NEIGHBOURS)
 def test_unrelated_writers(kit: Bench) -> None:
     """Writers that each keep to a conversation of their own do not disturb one another."""
-    _apart(kit, [kit.store, kit.second() if kit.offers("shared") else kit.store] * 2)
+
+    def converse(chat: Chat) -> None:
+        if not isinstance(contended(partial(kit.store.add, chat, turns(kit, 1))), StoreRaised):
+            kit.store.expect(chat, "A conversation was changed by a call for another")
+
+    def contest(start: Start) -> None:
+        chats = [kit.store.start(1) for _ in range(2)]
+        start([partial(converse, chat) for chat in chats])
+        for chat in chats:
+            kit.store.expect(chat, "A conversation was changed by a call for another")
+
+    in_each_gap(kit, contest)
+    kit.trace.restart()
+    stores = [kit.store, kit.second() if kit.offers("shared") else kit.store] * 2
+    run_apart(kit, [_logs(kit, [store])[0] for store in stores])
 
 
 @rule(cause=_NEIGHBOURS + " A lock in one process does not keep out another.", needs="processes")

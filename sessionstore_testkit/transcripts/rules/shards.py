@@ -2,7 +2,7 @@
 
 from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.transcripts.client import Bench, entry, turns
+from sessionstore_testkit.transcripts.client import LONG_BATCH, Bench, entry, turns
 from sessionstore_testkit.transcripts.rules.values import kept_or_refused
 
 
@@ -30,11 +30,28 @@ def test_character_across_a_boundary(kit: Bench) -> None:
 
 @rule(cause="Only one page of results is read, a default limit applies, or old messages are cut.")
 def test_many_messages(kit: Bench) -> None:
-    """A conversation of more than a thousand messages comes back whole and in order."""
+    """A conversation of more than a thousand messages comes back whole and in order, and is
+    removed whole."""
     kit.allowance += 120
     chat = kit.store.new_chat()
-    for count in (130, 920):
+    for count in (LONG_BATCH, 920):
         kit.store.add(chat, turns(kit, count))
         kit.store.expect(chat, "A long conversation came back changed")
     if kit.offers("limit"):
         kit.store.expect(chat, "These are not the last 1,020 messages", last=1020)
+    if kit.offers("delete"):
+        kit.store.delete(chat)
+        kit.store.expect(chat, "A long conversation was removed, but still has messages")
+
+
+@rule(
+    cause="The only copy is in a cache of bounded size, or a lookup scans one page of results.",
+    needs="many_conversations",
+)
+def test_many_conversations(kit: Bench) -> None:
+    """Conversations are still there after more than a page of others have been written."""
+    chats = [kit.store.start(1) for _ in kit.past_a_page()]
+    kit.trace.remark(f"that was the last of {len(chats):,} conversations")
+    for chat in (*chats[:: len(chats) // 8], chats[-1]):
+        with kit.trace.aside():
+            kit.store.expect(chat, "One of many conversations is not as written")

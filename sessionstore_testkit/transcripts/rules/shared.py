@@ -32,6 +32,21 @@ def test_processes_see_each_other(kit: Bench) -> None:
     _take_turns(kit, kit.remote())
 
 
+@rule(
+    cause="A save is skipped, or diffed, by what this instance last read or wrote.",
+    needs="replacing",
+)
+def test_saving_the_same_again(kit: Bench) -> None:
+    """A save replaces another instance's, even if it repeats or extends this one's last save."""
+    other = kit.second()
+    for more in kit.cases((0, 1)):
+        chat = kit.store.start(2)
+        kit.store.expect(chat, "The conversation is not as saved")
+        other.write(chat.id, turns(kit, 2))
+        kit.store.add(chat, turns(kit, more))
+        other.expect(chat, "The conversation is not as last saved")
+
+
 @rule(cause="A counter or an index is kept only in memory, and starts afresh on opening.")
 def test_reopening(kit: Bench) -> None:
     """After closing and reopening, a conversation is whole and goes on from its end."""

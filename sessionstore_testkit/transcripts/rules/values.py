@@ -13,12 +13,20 @@ from sessionstore_testkit.transcripts.client import Bench, entry
 from sessionstore_testkit.transcripts.port import Entry
 
 _CHANGED = "A message came back changed"
-_SHAPED: list[Entry] = [
+SHAPED: list[Entry] = [
     {"role": "user", "content": [{"type": "input_image", "image_url": "data:,", "detail": "auto"}]},
     {"role": "assistant", "content": None, "tool_calls": [{"id": "c0", "type": "function"}]},
     {"role": "tool", "tool_call_id": "c0", "content": "rain"},
     {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": None},
-    {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "f", "arguments": '{"a":1}'},
+    {"type": "reasoning", "id": "rs_2", "summary": [], "encrypted_content": "gAAA="},
+    {
+        "type": "function_call",
+        "status": "completed",
+        "id": "fc_1",
+        "call_id": "c1",
+        "name": "f",
+        "arguments": '{"a":1}',
+    },
     {"type": "function_call_output", "call_id": "c1", "output": ""},
     # The OpenAI Agents SDK gives this one id to every item from a Chat Completions model.
     *({"id": "__fake_id__", "role": "assistant", "content": text} for text in ("one", "two")),
@@ -86,7 +94,7 @@ def test_nulls_and_shapes(kit: Bench) -> None:
 )
 def test_messages_of_any_shape(kit: Bench) -> None:
     """Tool calls, their outputs, content in parts, and messages that share an id are all kept."""
-    _check(kit, _SHAPED)
+    _check(kit, SHAPED)
 
 
 @rule(cause="The value is stripped, replaced or rounded to fit. Keep it, or refuse the write.")

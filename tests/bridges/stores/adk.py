@@ -99,7 +99,35 @@ class ZeroIsNoLimit(Memory):
         return await super().get_session(config=config, **key)
 
 
+class DropsCompactions(Memory):
+    async def append_event(self, session, event):
+        event = await super().append_event(session, event)
+        self.stored(session).events[-1].actions.compaction = None
+        return event
+
+
+class ForgetsIdleUsers(Memory):
+    async def delete_session(self, *, session_id, **owner):
+        await super().delete_session(session_id=session_id, **owner)
+        if not (await self.list_sessions(**owner)).sessions:
+            self.user_state.get(owner["app_name"], {}).pop(owner["user_id"], None)
+
+
+class JoinsTheUserKey(Memory):
+    def __init__(self):
+        super().__init__()
+        self.joined = {}
+
+    async def create_session(self, *, app_name, user_id, **arguments):
+        state = self.joined.setdefault(f"{app_name}:{user_id}", {})
+        self.user_state.setdefault(app_name, {})[user_id] = state
+        return await super().create_session(app_name=app_name, user_id=user_id, **arguments)
+
+
 FAULTS = {
+    DropsCompactions: "events::test_every_field_is_kept",
+    ForgetsIdleUsers: "state::test_scopes",
+    JoinsTheUserKey: "sessions::test_joined_keys",
     StoresPartials: "events::test_partial_events",
     StoresTempKeys: "state::test_temp_keys",
     MergesDeeply: "state::test_deltas_are_shallow",

@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import json
+from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -94,7 +95,41 @@ class WritesBack(JsonHistory):
         self.lines[session_id] = lines
 
 
+class ServiceIdAsText(JsonStore):
+    async def set(self, session_id, session):
+        service_id = session.service_session_id and str(session.service_session_id)
+        self.files.save(session_id, session.to_dict() | {"service_session_id": service_id})
+
+
+class DropsSignatures(JsonHistory):
+    async def get_messages(self, session_id, **kwargs):
+        messages = await super().get_messages(session_id)
+        for message in messages:
+            for content in message.contents:
+                content.protected_data = None
+        return messages
+
+
+class KeyedByMessageId(JsonHistory):
+    async def save_messages(self, session_id, messages, **kwargs):
+        known = {json.loads(line).get("message_id") for old in self.lines.values() for line in old}
+        new = [m for m in messages if not m.message_id or m.message_id not in known]
+        await super().save_messages(session_id, new)
+
+
+class DequeInState(JsonHistory):
+    async def get_messages(self, session_id, *, state, **kwargs):
+        return list(state.get("messages", []))
+
+    async def save_messages(self, session_id, messages, *, state, **kwargs):
+        state.setdefault("messages", deque()).extend(messages)
+
+
 FAULTS = {
+    ServiceIdAsText: "state::test_session_ids",
+    DropsSignatures: "messages::test_typed_messages",
+    KeyedByMessageId: "messages::test_message_ids_in_two_sessions",
+    DequeInState: "messages::test_resumed_session",
     LosesTypes: "state::test_typed_state",
     LosesServiceId: "state::test_session_ids",
     HandsOutItsOwn: "atomicity::test_read_objects_are_copies state::test_sessions_are_independent",

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import tempfile
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from sessionstore import ConversationView, SqliteSessionStore
@@ -132,7 +132,87 @@ class DeletesThenInserts:
         self.run("INSERT INTO chats VALUES (?, ?)", conversation_id, text)
 
 
+class Locked:
+    """Sound. It is synchronous, and changes its lists in place under a lock."""
+
+    def __init__(self):
+        self.chats = {}
+        self.lock = threading.Lock()
+
+    def load(self, conversation_id):
+        with self.lock:
+            return copy.deepcopy(self.chats.get(conversation_id, []))
+
+    def save(self, conversation_id, messages):
+        messages = copy.deepcopy(messages)
+        with self.lock:
+            stored = self.chats.setdefault(conversation_id, [])
+            stored.clear()
+            stored.extend(messages)
+
+
+class Unlocked(Locked):
+    def __init__(self):
+        super().__init__()
+        self.lock = nullcontext()
+
+
+class RemembersTheId(Locked):
+    def save(self, conversation_id, messages):
+        self.current = conversation_id
+        messages = copy.deepcopy(messages)
+        super().save(self.current, messages)
+
+
+class CachesLate(Memory):
+    def __init__(self):
+        super().__init__()
+        self.cache = {}
+
+    async def load(self, conversation_id):
+        if conversation_id not in self.cache:
+            messages = await super().load(conversation_id)
+            await asyncio.sleep(0)
+            self.cache[conversation_id] = messages
+        return copy.deepcopy(self.cache[conversation_id])
+
+    async def save(self, conversation_id, messages):
+        await super().save(conversation_id, messages)
+        self.cache.pop(conversation_id, None)
+
+
+class SharesAnEmptyList(Memory):
+    def __init__(self):
+        super().__init__()
+        self.empty = []
+
+    async def load(self, conversation_id):
+        return await super().load(conversation_id) or self.empty
+
+
+class Evicts(Memory):
+    async def save(self, conversation_id, messages):
+        await super().save(conversation_id, messages)
+        if len(self.chats) > 128:
+            del self.chats[next(iter(self.chats))]
+
+
+class SkipsItsOwnRepeat(Files):
+    last = None
+
+    def save(self, conversation_id, messages):
+        if self.last != (text := json.dumps([conversation_id, messages])):
+            super().save(conversation_id, messages)
+            self.last = text
+
+
 FAULTS = {
+    Unlocked: "races::test_racing_saves races::test_read_during_a_write",
+    RemembersTheId: "races::test_unrelated_writers",
+    CachesLate: "races::test_write_during_a_read",
+    SharesAnEmptyList: "basics::test_absent_conversation",
+    Evicts: "shards::test_many_conversations",
+    SkipsItsOwnRepeat: "shared::test_saving_the_same_again",
     ShallowCopies: "atomicity::test_written_objects_are_copied",
     SkipsEmptySaves: "basics::test_save_replaces",
     KeepsLastThousand: "shards::test_many_messages",

@@ -1,7 +1,8 @@
-"""The protocol is structural, so these need no SDK."""
+"""The protocol is structural, so these need no SDK, unless they take its settings."""
 
 import asyncio
 import copy
+import fcntl
 import json
 import sqlite3
 import threading
@@ -128,7 +129,67 @@ class LocksOneProcess(Memory):
             self.files.save(self.session_id, self.items + items)
 
 
+class ClearsWithoutTheLock(LocksOneProcess):
+    async def add_items(self, items):
+        with open(self.files.directory / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            await super().add_items(items)
+
+    async def clear_session(self):
+        self.files.path(self.session_id).unlink(missing_ok=True)
+
+
+class RacesInAThread(Memory):
+    async def add_items(self, items):
+        def add():
+            self.items = self.items + copy.deepcopy(items)
+
+        await asyncio.to_thread(add)
+
+
+class CommitsEachHundred(Rows):
+    async def add_items(self, items):
+        for start in range(0, len(items), 100):
+            await super().add_items(items[start : start + 100])
+
+
+class ClearsOnePage(Memory):
+    async def clear_session(self):
+        del self.items[:500]
+
+
+class StartsAtAMessage(Memory):
+    async def get_items(self, limit=None):
+        items = await super().get_items(limit)
+        is_orphan = limit and items and items[0].get("type") == "function_call_output"
+        return items[1:] if is_orphan else items
+
+
+class Configurable(Memory):
+    """Sound. Its settings give the default limit."""
+
+    def __init__(self, session_id, session_settings=None):
+        from agents.memory import SessionSettings
+
+        super().__init__(session_id)
+        self.session_settings = session_settings or SessionSettings()
+
+    async def get_items(self, limit=None):
+        return await super().get_items(self.session_settings.limit if limit is None else limit)
+
+
+class SettingsWin(Configurable):
+    async def get_items(self, limit=None):
+        return await super().get_items(self.session_settings.limit or limit)
+
+
 FAULTS = {
+    ClearsWithoutTheLock: "races::test_removal_during_an_append",
+    RacesInAThread: "races::test_lost_append",
+    CommitsEachHundred: "atomicity::test_failed_write",
+    ClearsOnePage: "shards::test_many_messages",
+    StartsAtAMessage: "items::test_every_item_counts",
+    SettingsWin: "items::test_limit_in_the_settings",
     ZeroIsNoLimit: "limit::test_limit_of_zero",
     FirstNotLast: "limit::test_last_messages",
     AwaitsBeforeWriting: "races::test_lost_append races::test_lost_first_append",

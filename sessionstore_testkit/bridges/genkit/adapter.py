@@ -1,11 +1,7 @@
-"""Stores written to Genkit's Python protocol, seen through the contract.
-
-The two protocols share their design, so the contract's rules apply, less those in `lacks`.
-"""
+"""A Genkit store behind the contract's methods."""
 
 import asyncio
-import inspect
-import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -14,8 +10,6 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from sessionstore import Context, Mutator, SessionSnapshot, SnapshotStatus
-from sessionstore_testkit.harness.suite import Bridge
-from sessionstore_testkit.rules import SUITE
 from sessionstore_testkit.snapshots.data import Snapshot, fields_of
 
 _TIMES = ("created_at", "updated_at", "heartbeat_at")
@@ -94,7 +88,10 @@ class _Subscription:
                     callback(
                         SessionSnapshot(snapshot_id=snapshot_id, status=SnapshotStatus(status))
                     )
+            self.ended.set()
 
+        self.ended = threading.Event()
+        """Set if the stream ends by itself."""
         self._stream = stream
         self._pump = asyncio.create_task(pump())
 
@@ -110,43 +107,6 @@ class _Subscription:
         await self.close()
 
 
-def _adapt(store: Any) -> _Store:
+def adapt(store: Any) -> _Store:
+    """The store with the contract's methods, and with `watch` if it streams statuses."""
     return (_WatchableStore if hasattr(store, "on_snapshot_status_change") else _Store)(store)
-
-
-def _package(value: object) -> str:
-    name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
-    return str(name).partition(".")[0]
-
-
-def _recognises(store_class: Any) -> bool:
-    """By its ancestry or its watch method, or else by whose snapshots its module works with."""
-    save = getattr(store_class, "save_snapshot", None)
-    if not inspect.iscoroutinefunction(save) or hasattr(store_class, "on_snapshot_state_change"):
-        return False
-    if "genkit" in map(_package, store_class.__mro__):
-        return True
-    if hasattr(store_class, "on_snapshot_status_change"):
-        return True
-    module = vars(sys.modules[save.__module__]) if save.__module__ in sys.modules else {}
-    imported = set(map(_package, module.values()))
-    return "genkit" in imported and (
-        "sessionstore" not in imported or "fn" in inspect.signature(save).parameters
-    )
-
-
-BRIDGE = Bridge(
-    title="Genkit",
-    suite=SUITE,
-    methods=("get_snapshot", "save_snapshot"),
-    recognises=_recognises,
-    adapt=_adapt,
-    parameters={"reject_branching_sessions": "reject_ambiguous_session"},
-    lacks={
-        "minting": "Genkit's callers always choose the id",
-        "session_required": "Genkit does not require a session",
-        "free_form": "Genkit's messages and snapshots are typed, and refuse unknown fields",
-        "watched_snapshots": "Genkit streams statuses, not snapshots",
-        "careful_pruning": "Genkit promises only to trim a chain's ancestors",
-    },
-)
