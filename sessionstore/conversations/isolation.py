@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import Context
@@ -14,6 +14,7 @@ from sessionstore.contract.protocols import AsyncSessionStore, SessionStore
 from sessionstore.conversations.keys import KeyProvider, Scope
 
 _Convert: TypeAlias = Callable[[Scope, Any], Any]
+_Callback: TypeAlias = Callable[[Any], Any]
 
 
 def _as_is(_: Scope, value: Any) -> Any:
@@ -24,12 +25,23 @@ def _mutator(scope: Scope, mutator: Callable[[Any], Any]) -> Callable[[Any], Any
     return lambda current: scope.stored(mutator(scope.own(current)))
 
 
-def _callback(scope: Scope, callback: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda snapshot: callback(scope.own(snapshot))
+def _callback(scope: Scope, callback: _Callback) -> _Callback:
+    return _translating(scope.own, callback)
 
 
 def _on_error(scope: Scope, callback: Callable[[Exception], Any] | None) -> Any:
-    return callback and (lambda error: callback(scope.scrub(error)))
+    return callback and _translating(scope.scrub, callback)
+
+
+def _translating(convert: _Callback, callback: _Callback) -> _Callback:
+    """Convert a callback's argument. It stays `async def` if it was: stores look at that."""
+
+    async def call_async(event: Any) -> Any:
+        return await callback(convert(event))
+
+    if inspect.iscoroutinefunction(callback):
+        return call_async
+    return lambda event: callback(convert(event))
 
 
 def _named(mutator: Callable[[Any], Any], minted: str) -> Callable[[Any], Any]:
@@ -83,6 +95,36 @@ _ARGUMENTS: dict[str, _Convert] = {
 _WITHOUT_DATA = ("close", "aclose", "run", "settings")
 
 
+class _Managed:
+    wrapped: Any
+
+    def __enter__(self) -> Self:
+        self.wrapped.__enter__()
+        return self
+
+    def __exit__(self, *exc_info: object) -> Any:
+        return self.wrapped.__exit__(*exc_info)
+
+
+class _AsyncManaged:
+    wrapped: Any
+
+    async def __aenter__(self) -> Self:
+        await self.wrapped.__aenter__()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> Any:
+        return await self.wrapped.__aexit__(*exc_info)
+
+
+@cache
+def _managed_like(wrapper: type, store: type) -> type:
+    """Give a wrapper the store's kinds of `with`, which Python looks up on the class."""
+    kinds = {AbstractContextManager: _Managed, AbstractAsyncContextManager: _AsyncManaged}
+    mixins = [mixin for kind, mixin in kinds.items() if issubclass(store, kind)]
+    return type(wrapper.__name__, (wrapper, *mixins), {}) if mixins else wrapper
+
+
 class IsolatedSessionStore:
     """Scopes every method of a store, synchronous or not, by a key that says who is calling.
 
@@ -100,6 +142,7 @@ class IsolatedSessionStore:
         self.wrapped = store
         """The store itself, which sees every caller's data."""
         self._provider = key_provider
+        self.__class__ = _managed_like(cast(type, type(self)), type(store))
         for name, method in _METHODS.items():
             target = getattr(store, name, None)
             if callable(target) and (not method.mints or _takes(target, method.mints)):
@@ -130,6 +173,10 @@ class IsolatedSessionStore:
         get_snapshot: Callable[..., Any]
         save_snapshot: Callable[..., Any]
 
+        def __enter__(self) -> Self: ...
+        def __exit__(self, *exc_info: object) -> None: ...
+        async def __aenter__(self) -> Self: ...
+        async def __aexit__(self, *exc_info: object) -> None: ...
         def __getattr__(self, name: str) -> Any: ...
 
 

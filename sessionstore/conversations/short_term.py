@@ -15,7 +15,7 @@ from sessionstore.conversations.short_term_record import (
     list_records,
     shared_states,
 )
-from sessionstore.conversations.stores import AnyStore, Twin, offloaded, sync_store
+from sessionstore.conversations.stores import AnyStore, Twin, offloaded, untyped_store
 
 
 class ShortTermMemory:
@@ -28,7 +28,7 @@ class ShortTermMemory:
 
     def __init__(self, store: AnyStore | str | None = None, *, auto_create: bool = False) -> None:
         self._owns_store = store is None or isinstance(store, str)
-        self.store = sync_store(
+        self.store = untyped_store(
             open_store(store) if store is None or isinstance(store, str) else store
         )
         self._auto_create = auto_create

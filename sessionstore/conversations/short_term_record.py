@@ -176,6 +176,8 @@ class SessionRecord:
         may_create: bool,
         **condition: Any,
     ) -> str:
+        if isinstance(timestamp, bool) or not isinstance(timestamp, int | float | None):
+            raise InvalidArgumentError("timestamp must be in seconds, as time.time() gives")
         own, by_prefix = _split(delta)
         changes = {self._shared[prefix]: change for prefix, change in by_prefix.items()}
         fields = {**pack(own), "updated_at": time.time() if timestamp is None else timestamp}

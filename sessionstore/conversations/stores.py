@@ -30,6 +30,16 @@ def sync_store(store: AnyStore) -> BaseStore:
     return cast(BaseStore, sync)
 
 
+def untyped_store(store: AnyStore) -> BaseStore:
+    """Like `sync_store`, for a layer that keeps records of its own in `custom`."""
+    sync = sync_store(store)
+    if sync.settings.state_type is not None:
+        raise InvalidArgumentError(
+            "these sessions have a state of their own shape: use a store without state_type"
+        )
+    return sync
+
+
 def join_key(kind: str, **parts: str) -> str:
     """Make one id of several, such that different parts never give the same id."""
     checked = (check_id(part, name) for name, part in parts.items())

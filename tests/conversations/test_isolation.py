@@ -125,6 +125,7 @@ def test_another_caller_changes_nothing(isolated):
 def test_every_per_session_method_of_ours_is_offered(isolated):
     public = {name for name in dir(BaseStore) if not name.startswith("_")}
     spanning = {"check", "create_schema", "describe_schema", "for_tenant", "list_tenants", "sweep"}
+    spanning |= {"list_strays"}
     assert {name for name in public if not hasattr(isolated, name)} == spanning
 
 
@@ -150,6 +151,33 @@ def test_the_async_twin_with_a_context_variable():
     assert asyncio.run(both()) == [["ann", "s"], ["bob", "s"]]
     with pytest.raises(FailedPreconditionError, match="no isolation key"):
         store.list_sessions()
+
+
+def test_an_async_callback_is_still_one(isolated):
+    async def main():
+        seen = asyncio.Queue()
+        saved = isolated.append("s", [{}], context=ANN).snapshot_id
+        with pytest.raises(InvalidArgumentError, match="async callback"):
+            isolated.on_snapshot_state_change(saved, seen.put, context=ANN)
+        with await isolated.aio.on_snapshot_state_change(saved, seen.put, context=ANN):
+            assert (await asyncio.wait_for(seen.get(), 60)).snapshot_id == saved
+
+    asyncio.run(main())
+
+
+def test_it_is_the_kind_of_context_manager_that_the_store_is():
+    async def use_async():
+        async with IsolatedSessionStore(InMemorySessionStore().aio, key_from_claims()) as store:
+            assert await store.get_messages("s", context=ANN) == []
+        return store.sync
+
+    with IsolatedSessionStore(InMemorySessionStore(), key_from_claims()) as store:
+        assert isinstance(store, IsolatedSessionStore)
+        assert not hasattr(store, "__aenter__")
+    for closed in (store, asyncio.run(use_async())):
+        with pytest.raises(FailedPreconditionError, match="closed"):
+            closed.get_messages("s", context=ANN)
+    assert not hasattr(IsolatedSessionStore(Minimal(), key_from_claims()), "__enter__")
 
 
 def test_a_third_partys_store_gains_and_leaks_nothing():

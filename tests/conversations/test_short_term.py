@@ -168,3 +168,14 @@ def test_a_url_or_the_environment_names_the_store(tmp_path, monkeypatch):
     monkeypatch.setenv("SESSIONSTORE_URL", url)
     with ShortTermMemory() as memory:
         assert asyncio.run(memory.aio.get(*S)).state == DELTA
+
+
+def test_a_store_whose_state_type_would_drop_the_state_is_refused():
+    with pytest.raises(InvalidArgumentError, match="state_type"):
+        ShortTermMemory(InMemorySessionStore(state_type=dict[str, int]))
+
+
+def test_a_timestamp_that_could_not_be_sorted_is_refused(memory):
+    with pytest.raises(InvalidArgumentError, match="timestamp"):
+        memory.create(*S, timestamp="2026-01-01")
+    assert memory.list("app") == []
