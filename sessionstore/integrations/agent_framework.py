@@ -1,25 +1,23 @@
 """A session store and a history provider for Microsoft Agent Framework."""
 
 import re
-from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from datetime import UTC, datetime
-from types import MappingProxyType
 from typing import Any
 
 from sessionstore.contract.errors import MissingExtraError
 from sessionstore.contract.models import Context, JsonObject, SessionSnapshot, SessionState
-from sessionstore.conversations.stores import AnyStore, join_key, sync_store
-from sessionstore.integrations.rebuilding import Rebuilder
+from sessionstore.conversations.stores import AnyStore, join_key, sync_store, untyped_store
+from sessionstore.integrations.rebuilding import Memo, Rebuilder, runs
 
 try:
     from agent_framework import AgentSession, Content, HistoryProvider, Message, SessionStore
 except ImportError as error:
     raise MissingExtraError.of("agent-framework", error) from error
 
+_CLASSES = (Message, Content)
 _TYPE_KEY = re.compile("~*type")
-_PLAIN_MAPPINGS = (dict, defaultdict, OrderedDict, Counter, MappingProxyType)
 
 
 class AgentFrameworkSessionStore(SessionStore):
@@ -31,19 +29,23 @@ class AgentFrameworkSessionStore(SessionStore):
 
     def __init__(self, store: AnyStore, *, context: Context | None = None) -> None:
         super().__init__()
-        self._store = sync_store(store).aio
+        self._store = untyped_store(store).aio
+        self._history = Rebuilder(_load_message, self._store.sync.settings.cache_size, _CLASSES)
         self._context = context
 
     async def get(self, session_id: str) -> AgentSession | None:
         """Give a copy of the stored session, or None."""
-        snapshot = await self._store.get_snapshot(
-            session_id=self._key(session_id), context=self._context
-        )
-        return _decode(snapshot.state) if snapshot and snapshot.state else None
+        key = self._key(session_id)
+
+        def read() -> AgentSession | None:
+            snapshot = self._store.sync.get_snapshot(session_id=key, context=self._context)
+            return _decode(snapshot.state, self._history) if snapshot and snapshot.state else None
+
+        return await self._store.run(read)
 
     async def set(self, session_id: str, session: AgentSession) -> None:
         """Store a session, in place of any other with that id."""
-        key, state = self._key(session_id), _encode(session)
+        key, state = self._key(session_id), _encode(session, self._history.memo)
         snapshot = SessionSnapshot(session_id=key, updated_at=datetime.now(UTC), state=state)
         await self._store.save_snapshot(key, lambda _: snapshot, context=self._context)
 
@@ -76,7 +78,7 @@ class AgentFrameworkHistory(HistoryProvider):
         self.skip_excluded = skip_excluded
         self._store = sync_store(store).aio
         cache_size = self._store.sync.settings.cache_size
-        self._messages = Rebuilder(Message.from_dict, cache_size, plain=(Message, Content))
+        self._messages = Rebuilder(Message.from_dict, cache_size, _CLASSES)
         self._context = context
 
     async def get_messages(
@@ -111,41 +113,68 @@ class AgentFrameworkHistory(HistoryProvider):
         return join_key("agent-framework-history", source_id=self.source_id, **session)
 
 
-def _encode(session: AgentSession) -> SessionState[Any]:
+def _encode(session: AgentSession, memo: Memo) -> SessionState[Any]:
+    """Give a session as JSON, with its longest history as the messages."""
     escaped = copy(session)
-    escaped.state = _rename_types(session.state, lambda key: "~" + key)
-    data = escaped.to_dict()
-    histories = {
-        source: value["messages"]
-        for source, value in data["state"].items()
-        if isinstance(value, dict) and _is_history(value.get("messages"))
-    }
-    source = max(histories, key=lambda name: len(histories[name]), default=None)
-    messages = [] if source is None else data["state"][source].pop("messages")
-    return SessionState(messages=messages, custom={"session": data, "history_of": source})
-
-
-def _decode(state: SessionState[Any]) -> AgentSession:
-    custom: JsonObject = state.custom or {}
-    data, source = custom["session"], custom["history_of"]
+    if isinstance(session.service_session_id, Mapping):
+        escaped.service_session_id = dict(session.service_session_id)
+    escaped.state = state = _rename_types(dict(session.state), lambda key: "~" + key)
+    sources = [name for name, value in state.items() if _has_history(value)]
+    source = max(sources, key=lambda name: len(state[name]["messages"]), default=None)
+    encoded = SessionState[Any]()
     if source is not None:
-        data["state"][source]["messages"] = state.messages
-    session = AgentSession.from_dict(data)
+        *whole, rest = runs(state[source]["messages"])
+        state[source]["messages"] = []
+        for run in whole:
+            encoded.messages += memo.dumped(run, _dump_values)
+        encoded.messages += _dump_values(rest)
+    encoded.custom = {"session": escaped.to_dict(), "history_of": source}
+    return encoded
+
+
+def _decode(state: SessionState[Any], history: Rebuilder[Any]) -> AgentSession:
+    custom: JsonObject = state.custom or {}
+    session, source = AgentSession.from_dict(custom["session"]), custom["history_of"]
+    if source is not None:
+        session.state[source]["messages"] = history(state.messages)
     session.state = _rename_types(session.state, lambda key: key.removeprefix("~"))
     return session
 
 
-def _is_history(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+def _has_history(value: object) -> bool:
+    messages = value.get("messages") if type(value) is dict else None
+    return type(messages) is list and all(type(item) in (Message, dict) for item in messages)
+
+
+def _dump_values(values: list[Any]) -> list[Any]:
+    """The framework offers its state's serialiser only through a session."""
+    carrier = AgentSession(session_id="history")
+    carrier.state = {"messages": values}
+    dumped: list[Any] = carrier.to_dict()["state"]["messages"]
+    return dumped
+
+
+def _load_message(message: JsonObject) -> Any:
+    return AgentSession.from_dict({"session_id": "history", "state": {"": message}}).state[""]
 
 
 def _rename_types(value: Any, rename: Callable[[str], str]) -> Any:
     """Rename plain dicts' `type` keys: the framework would read them as its own objects' tags."""
-    if type(value) in (list, tuple):
-        return [_rename_types(item, rename) for item in value]
-    if type(value) not in _PLAIN_MAPPINGS:
+    if not _is_plain_container(value):
         return value
+    if not isinstance(value, Mapping):
+        return [_rename_types(item, rename) for item in value]
     return {
         rename(key) if _TYPE_KEY.fullmatch(str(key)) else key: _rename_types(item, rename)
         for key, item in value.items()
     }
+
+
+def _is_plain_container(value: object) -> bool:
+    """Whether the framework writes it as a bare list or dict. Its registry of types is private."""
+    if type(value) in (dict, list, tuple):
+        return True
+    if hasattr(value, "to_dict") or not isinstance(value, list | tuple | Mapping):
+        return False
+    [dumped] = _dump_values([value])
+    return isinstance(dumped, list) or dumped.keys() == set(map(str, value))

@@ -1,16 +1,20 @@
 import asyncio
-from collections import OrderedDict, defaultdict
+import uuid
+from collections import ChainMap, OrderedDict, UserDict, defaultdict, namedtuple
 from datetime import UTC, datetime
+from types import MappingProxyType
 
 import pytest
-from agent_framework import AgentSession, Message
+from agent_framework import AgentSession, Content, Message, register_state_type
 
+from sessionstore import InMemorySessionStore, InvalidArgumentError
 from sessionstore.integrations.agent_framework import (
     AgentFrameworkHistory,
     AgentFrameworkSessionStore,
 )
+from sessionstore.integrations.rebuilding import RUN
 from tests.integrations import agent_framework_agent as agent
-from tests.integrations.support import synchronously
+from tests.integrations.support import OFTEN, assert_separate, synchronously
 
 
 @pytest.mark.parametrize("kept_in", ["history", "session"])
@@ -71,11 +75,55 @@ async def test_excluded_messages_can_be_skipped(any_store):
     assert [message.text for message in found] == ["New"]
 
 
-@pytest.mark.parametrize("kind", [OrderedDict, lambda items: defaultdict(list, items)])
+@pytest.mark.parametrize(
+    "kind", [OrderedDict, UserDict, ChainMap, lambda items: defaultdict(list, items)]
+)
 @synchronously
 async def test_any_plain_mapping_keeps_its_type_keys(any_store, kind):
     sessions, session = AgentFrameworkSessionStore(any_store), AgentSession()
     plain = {"type": "message", "~type": 1}
-    session.state = {"plain": kind(plain)}
+    session.state = {"plain": kind(plain), "within": namedtuple("Box", "item")(kind(plain))}
     await sessions.set("s", session)
-    assert (await sessions.get("s")).state == {"plain": plain}
+    assert (await sessions.get("s")).state == {"plain": plain, "within": [plain]}
+
+
+@synchronously
+async def test_a_registered_mapping_and_a_structured_service_id(any_store):
+    class Basket(UserDict):
+        pass
+
+    register_state_type(
+        Basket,
+        type_id=uuid.uuid4().hex,
+        encoder=lambda basket: {"items": basket.data},
+        decoder=lambda stored: Basket(stored["items"]),
+    )
+    sessions = AgentFrameworkSessionStore(any_store)
+    session = AgentSession(service_session_id=MappingProxyType({"thread": "t"}))
+    session.state = {"basket": Basket(type="message")}
+    await sessions.set("s", session)
+    loaded = await sessions.get("s")
+    assert (type(loaded.state["basket"]), loaded.state) == (Basket, session.state)
+    assert loaded.service_session_id == {"thread": "t"}
+
+
+@synchronously
+async def test_a_long_session_follows_edits_in_place_and_shares_nothing(any_store):
+    sessions, session = AgentFrameworkSessionStore(any_store), AgentSession()
+    result = Content.from_function_result("call", result="sunny")
+    messages = [Message("tool", [f"text {n}", result]) for n in range(2 * RUN + 1)]
+    messages[RUN] = {"type": "message", "plain": []}
+    session.state = {"in_memory": {"messages": messages, "after": 1}}
+    reads = []
+    for value in [1] * OFTEN + [True] * OFTEN + [1.0]:
+        messages[3].contents[0].additional_properties["value"] = value
+        await sessions.set("s", session)
+        reads.append(await sessions.get("s"))
+        assert repr(reads[-1].to_dict()) == repr(session.to_dict())
+        assert reads[-1].state["in_memory"]["messages"][RUN] == messages[RUN]
+    assert_separate([each.state for each in (session, *reads)])
+
+
+def test_a_store_whose_state_type_would_drop_the_session_is_refused():
+    with pytest.raises(InvalidArgumentError, match="state_type"):
+        AgentFrameworkSessionStore(InMemorySessionStore(state_type=dict[str, int]))

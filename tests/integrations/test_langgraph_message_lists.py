@@ -11,6 +11,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from pydantic import PrivateAttr
 
+from sessionstore.integrations.langgraph.message_lists import CLASSES
 from sessionstore.integrations.langgraph.records import Codec
 from sessionstore.integrations.rebuilding import RUN, Memo
 from tests.integrations.support import OFTEN, assert_separate
@@ -43,7 +44,7 @@ def states(messages):
 
 @pytest.fixture
 def codec():
-    return Codec(SERDE, Memo(2**24))
+    return Codec(SERDE, Memo(2**24, CLASSES))
 
 
 @pytest.mark.parametrize("count", [0, 15, 16, RUN - 1, RUN, RUN + 1, 2 * RUN, COUNT])
@@ -104,7 +105,7 @@ def test_a_users_class_is_built_every_time(codec):
 
 
 def test_serialisers_that_allow_different_types_share_nothing():
-    memo, messages = Memo(2**24), [HumanMessage("a", colour=Colour.RED)] * RUN
+    memo, messages = Memo(2**24, CLASSES), [HumanMessage("a", colour=Colour.RED)] * RUN
     blob = SERDE.dumps_typed(messages)
     for allowed, kind in [([Colour], Colour), (None, str)]:
         codec = Codec(JsonPlusSerializer(allowed_msgpack_modules=allowed), memo)

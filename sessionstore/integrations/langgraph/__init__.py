@@ -1,7 +1,8 @@
 """LangGraph checkpoints on any of the reference stores.
 
 A thread is one session, whose messages are a log of checkpoints and writes. So a commit is one
-`append`, a thread expires whole, and pruning the session's snapshots leaves the log as it is.
+`append`, and a thread expires whole. Pruning the session's snapshots leaves the current log as it
+is, and drops the older history that a roll-over has archived.
 """
 
 from sessionstore.contract.errors import MissingExtraError

@@ -6,18 +6,18 @@ bytes and the objects are those that the serialiser alone would give.
 
 from contextlib import suppress
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import msgpack
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from sessionstore.core.shapes import build
-from sessionstore.integrations.rebuilding import RUN, Memo, NotCopyableError, runs
+from sessionstore.integrations.rebuilding import RUN, Memo, runs
+from sessionstore.integrations.recipes import NotCopyableError
 
 _TAG = "msgpack"
-_CLASSES: frozenset[type] = frozenset({AIMessage, HumanMessage, SystemMessage, ToolMessage})
+CLASSES: frozenset[type] = frozenset({AIMessage, HumanMessage, SystemMessage, ToolMessage})
 """These are made and dumped from their fields alone. A user's class may do anything."""
 _LONG_LISTS = {b"\xdc": 3, b"\xdd": 5}
 """The first byte of a list of 16 items or more, and the length of its header."""
@@ -29,16 +29,16 @@ _DELTA_SNAPSHOT = 7
 class MessageListSerializer(SerializerProtocol):
     """Wraps a `JsonPlusSerializer`, remembering the runs of messages that recur."""
 
-    def __init__(self, serde: SerializerProtocol, memo: Memo) -> None:
+    def __init__(self, serde: JsonPlusSerializer, memo: Memo) -> None:
         self._serde, self._memo = serde, memo
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        """Serialise a value. Every field is read each time, so an edit in place is noticed."""
-        if type(obj) is list and len(obj) >= RUN and type(obj[0]) in _CLASSES:
+        """Serialise a value."""
+        if type(obj) is list and len(obj) >= RUN and type(obj[0]) in CLASSES:
             *whole, rest = runs(obj)
             with suppress(NotCopyableError):
-                parts = [self._known(run) or self._dump(run) for run in whole]
-                header = _header(RUN * len(whole) + len(rest))
+                parts = [self._memo.dumped(run, self._dump) for run in whole]
+                header = _header(RUN * len(whole) + len(rest))  # The list may have grown since.
                 return _TAG, b"".join([header, *parts, self._dump(rest)])
         return self._serde.dumps_typed(obj)
 
@@ -53,24 +53,6 @@ class MessageListSerializer(SerializerProtocol):
         elif tag == _TAG and _is_long_list_of_objects(packed):
             return self._load_list(packed)
         return self._serde.loads_typed(data)
-
-    def _known(self, run: list[Any]) -> bytes | None:
-        """Give a run's bytes, if the same classes with the same plain fields have recurred."""
-        classes = tuple(map(type, run))
-        if not _CLASSES.issuperset(classes):
-            return None
-        try:
-            fields = _pack_plain([list(map(vars, run)), list(map(_extra_fields, run))])
-        except (TypeError, ValueError, OverflowError):
-            return None
-
-        def make() -> tuple[bytes, int]:
-            # From `fields`, because a running node may be editing the messages themselves.
-            columns = msgpack.unpackb(fields, strict_map_key=False)
-            dumped = self._dump(list(map(build, classes, *columns)))
-            return dumped, len(dumped)
-
-        return self._memo.recall(classes, fields, make)
 
     def _dump(self, items: list[Any]) -> bytes:
         tag, data = self._serde.dumps_typed(items)
@@ -88,7 +70,7 @@ class MessageListSerializer(SerializerProtocol):
             for _ in range(RUN):
                 reader.skip()
             run = packed[start : reader.tell()]
-            known = self._memo.copy(self._serde, run, partial(self._load_messages, run))
+            known = self._memo.built(self._serde, run, partial(self._load_messages, run))
             items += known or self._load(RUN, run)
         return items + self._load(rest, packed[reader.tell() :])
 
@@ -99,7 +81,7 @@ class MessageListSerializer(SerializerProtocol):
     def _load_messages(self, run: bytes) -> list[BaseMessage | list[BaseMessage]]:
         items = self._load(RUN, run)
         for item in items:
-            if not _CLASSES.issuperset(map(type, item if type(item) is list else [item])):
+            if not CLASSES.issuperset(map(type, item if type(item) is list else [item])):
                 raise NotCopyableError
         return items
 
@@ -123,8 +105,3 @@ def _is_long_list_of_objects(packed: bytes) -> bool:
 def _header(count: int) -> bytes:
     header: bytes = msgpack.Packer(buf_size=8).pack_array_header(count)
     return header
-
-
-_extra_fields = attrgetter("__pydantic_extra__")
-_pack_plain = partial(msgpack.packb, strict_types=True, buf_size=2**16)
-"""Refuses tuples and subclasses, so that equal bytes mean equal values of the same types."""

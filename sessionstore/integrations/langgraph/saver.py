@@ -26,6 +26,7 @@ from sessionstore.conversations.stores import AnyStore, sync_store
 from sessionstore.integrations.langgraph import deltas
 from sessionstore.integrations.langgraph.configs import context_of, with_context
 from sessionstore.integrations.langgraph.log import Log
+from sessionstore.integrations.langgraph.message_lists import CLASSES
 from sessionstore.integrations.langgraph.records import Codec, Record, Saved, Write
 from sessionstore.integrations.langgraph.threads import Replicas, Thread
 from sessionstore.integrations.rebuilding import Memo
@@ -49,7 +50,8 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
     ) -> None:
         super().__init__(serde=serde)
         self.store = sync_store(store)
-        self._replicas, self._memo = Replicas(cache_size // 2), Memo(cache_size // 2)
+        self._replicas = Replicas(cache_size)
+        self._memo = Memo(self.store.settings.cache_size, CLASSES)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Give the checkpoint that `config` names, or its namespace's latest."""
