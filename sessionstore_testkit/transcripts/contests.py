@@ -89,10 +89,6 @@ class Race(History):
     Appends that overlap may show in any order, and not always the same one, until both are done.
     """
 
-    def __init__(self, kit: Kit[Any]) -> None:
-        super().__init__(kit)
-        self.kit = kit
-
     def turn(self, log: ChatLog) -> None:
         """Read, as an agent does, then append."""
         acknowledged = [write for write in self.writes if write.outcome == "acknowledged"]
@@ -107,7 +103,7 @@ class Race(History):
 
     def _story(self, lost: Step) -> list[Step]:
         """A write, the others' writes that were then under way, and this racer's last read."""
-        steps = list(self.kit.trace.steps)
+        steps = list(self._kit.trace.steps)
         rivals = [
             step
             for step in steps
@@ -121,13 +117,17 @@ class Race(History):
         """Check the outcome through each instance."""
         for log in logs:
             self.check(log, whole_story)
-        refused = [write for write in self.writes if write.outcome == "unknown"]
         require(
             any(write.outcome == "acknowledged" for write in self.writes),
             "Every write was refused. Of writers that race, one at least must win.",
         )
-        if refused:
-            self.kit.advise("It refuses writes that race", refused[0].step.result)
+        self.advise_of_refusals()
+
+    def advise_of_refusals(self) -> None:
+        """Note the kind of error. Its text, which may hold a password, is left out."""
+        for write in self.writes:
+            if write.outcome == "unknown":
+                self._kit.advise("It refuses writes that race", write.step.result.partition(":")[0])
 
 
 def in_each_gap(kit: Kit[Any], contest: Contest, across_processes: bool = False) -> None:

@@ -58,3 +58,11 @@ def test_a_durable_store_passes(target, protocol, tmp_path):
 def test_our_adapters_pass_on_sqlite(targets, protocol, tmp_path):
     for store in check(tmp_path, targets, protocol, [KILLED, "delete::test_gone_and_reusable"]):
         assert store["advisories"] == []
+
+
+def test_refusing_racing_writes_is_an_advisory_without_the_errors_text(tmp_path):
+    target, options = "tests.bridges.stores.openai_agents:Busy", ["-k", "test_lost_append"]
+    (store,), output = certify(tmp_path, target, options=options)
+    assert rules_with(store, "passed") == {"races::test_lost_append"}
+    assert "ConnectionError" in str(store["advisories"])
+    assert "hunter2" not in output + str(store)

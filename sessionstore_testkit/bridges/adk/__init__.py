@@ -1,24 +1,25 @@
 """Session services of Google's Agent Development Kit. A message is an event."""
 
-from typing import TYPE_CHECKING
-
 from sessionstore_testkit import transcripts
 from sessionstore_testkit.bridges.adk import events, races, sessions, state
 from sessionstore_testkit.bridges.adk.client import Service
 from sessionstore_testkit.bridges.adk.port import ServicePort
+from sessionstore_testkit.harness import probes
+from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.harness.suite import Bridge
 
-if TYPE_CHECKING:
-    from sessionstore_testkit.harness.subject import Subject
 
-
-def _batches(subject: "Subject") -> str | None:
+def _batches(subject: Subject) -> str | None:
     return None if subject.sample.has_batches else "it does not override append_events"
 
 
 BRIDGE = Bridge(
     title="ADK",
-    suite=transcripts.suite(Service, (sessions, state, events, races), {"batches": _batches}),
+    suite=transcripts.suite(
+        Service,
+        (sessions, state, events, races),
+        {"batches": _batches, "user_state": probes.trial(state.implements_user_state)},
+    ),
     methods=("get_session", "create_session", "append_event", "list_sessions", "delete_session"),
     recognises=lambda store_class: transcripts.has(store_class, "create_session", "append_event"),
     adapt=ServicePort,

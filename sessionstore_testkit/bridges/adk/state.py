@@ -9,7 +9,7 @@ from sessionstore_testkit.bridges.adk.client import Bench, Service, texts
 from sessionstore_testkit.bridges.adk.port import Key
 from sessionstore_testkit.harness import corpus, crashes
 from sessionstore_testkit.harness.compare import require_same, show
-from sessionstore_testkit.harness.failures import StoreRaised, refusal, require
+from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.port import spoil
@@ -116,9 +116,12 @@ def test_scopes(kit: Bench) -> None:
     )
 
 
-@rule(cause="The `user:` prefix is kept, or the state is looked up by the user alone.")
+@rule(
+    cause="The `user:` prefix is kept, or the state is looked up by the user alone.",
+    needs="user_state",
+)
 def test_user_state(kit: Bench) -> None:
-    """`get_user_state`, if it is implemented, gives a user's keys without their prefix."""
+    """`get_user_state` gives a user's keys without their prefix."""
     key = kit.store.new_key()
     kit.store.create(key, in_every_scope({"a": 1}) | {"user:user:b": 2})
     for (app, user), want in {
@@ -126,13 +129,16 @@ def test_user_state(kit: Bench) -> None:
         (key.app_name, kit.fresh("user")): {},
         (kit.fresh("app"), key.user_id): {},
     }.items():
-        try:
-            got = _user_state(kit.store, app, user)
-        except StoreRaised as raised:
-            if isinstance(raised.error, NotImplementedError | AttributeError):
-                return
-            raise
+        got = _user_state(kit.store, app, user)
         require_same({"state": want}, {"state": got}, "get_user_state is wrong")
+
+
+def implements_user_state(kit: Bench) -> None:
+    """A probe. Any error but `NotImplementedError` is left for the rule to report."""
+    require(hasattr(kit.subject.sample.store, "get_user_state"), "no get_user_state method")
+    refused = refusal(partial(_user_state, kit.store, *kit.store.new_key()[:2]))
+    is_absent = refused and isinstance(refused.error, NotImplementedError)
+    require(not is_absent, "get_user_state is not implemented")
 
 
 def _user_state(store: Service, app: str, user: str) -> Any:

@@ -276,5 +276,6 @@ def _apart_from_a_dawdler(kit: Bench, slowness: int) -> None:
         partial(ours.turn, our_log),
         slowness,
     )
-    ours.check(our_log)
-    theirs.check(ChatLog(kit.store, their_chat))
+    for race, log in ((ours, our_log), (theirs, ChatLog(kit.store, their_chat))):
+        race.check(log)
+        race.advise_of_refusals()

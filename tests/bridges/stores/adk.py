@@ -124,7 +124,13 @@ class JoinsTheUserKey(Memory):
         return await super().create_session(app_name=app_name, user_id=user_id, **arguments)
 
 
+class CrashesOnUserState(Memory):
+    async def get_user_state(self, *, app_name, user_id):
+        return self.user_state.get(app_name).get(user_id, {})
+
+
 FAULTS = {
+    CrashesOnUserState: "state::test_user_state",
     DropsCompactions: "events::test_every_field_is_kept",
     ForgetsIdleUsers: "state::test_scopes",
     JoinsTheUserKey: "sessions::test_joined_keys",

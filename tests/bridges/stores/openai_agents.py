@@ -183,6 +183,20 @@ class SettingsWin(Configurable):
         return await super().get_items(self.session_settings.limit or limit)
 
 
+class Busy(Memory):
+    """Sound. It refuses a write while another is under way, in words that hold a password."""
+
+    is_writing = False
+
+    async def add_items(self, items):
+        if self.is_writing:
+            raise ConnectionError("db://me:hunter2@db/x is busy")
+        self.is_writing = True
+        await asyncio.sleep(0)
+        await super().add_items(items)
+        self.is_writing = False
+
+
 FAULTS = {
     ClearsWithoutTheLock: "races::test_removal_during_an_append",
     RacesInAThread: "races::test_lost_append",
