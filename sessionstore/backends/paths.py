@@ -1,11 +1,13 @@
 """Where the file and SQLite stores keep their data: a path, or a URL that holds one."""
 
 import os
+import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+from sessionstore.contract.errors import InvalidArgumentError
 
+_URL = re.compile(r"\s*[A-Za-z][\w+.-]+://")
 _FORMS = {
     "file": "file:///absolute/folder",
     "sqlite": "sqlite:///relative.db or sqlite:////absolute.db",
@@ -25,16 +27,12 @@ def local_path(location: str | os.PathLike[str], scheme: str) -> Path:
         text = unquote(slash + path)
         if scheme == "sqlite" or (os.name == "nt" and text[2:3] == ":"):
             text = text[1:]
+    elif _URL.match(text):  # As a path, it would put its password in a folder's name.
+        raise InvalidArgumentError(
+            f"the {scheme} store was given another backend's URL: open that with open_store()"
+        )
     if text == ":memory:":
         raise InvalidArgumentError("for a store in memory, use InMemorySessionStore or memory://")
     if not text or "\0" in text:
         raise InvalidArgumentError(f"the {scheme} store needs a path, or {_FORMS[scheme]}")
     return Path(os.path.expanduser(text)).absolute()
-
-
-def missing(what: str, path: Path) -> FailedPreconditionError:
-    """The error for a store that is not there and may not be created."""
-    return FailedPreconditionError(
-        f"there is no {what} {str(path)!r}: check the path, or create the store with "
-        "create_if_not_exists=True or `sessionstore init`"
-    )

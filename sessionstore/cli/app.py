@@ -13,7 +13,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from sessionstore.cli import cleaning, looking, moving
-from sessionstore.cli.terminal import hide_passwords, warn
+from sessionstore.cli.secrets import hide_passwords
+from sessionstore.cli.terminal import warn
 from sessionstore.contract.errors import SessionStoreError
 
 INTERRUPTED = 130

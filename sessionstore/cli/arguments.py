@@ -8,9 +8,8 @@ from typing import Annotated
 import typer
 
 from sessionstore.backends.urls import open_store
-from sessionstore.core.options import StoreOptions
+from sessionstore.core.options import DEFAULT_TENANT, StoreOptions
 from sessionstore.core.store import BaseStore
-from sessionstore.operations.walking import DEFAULT_TENANT
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")

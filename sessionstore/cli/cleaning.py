@@ -20,15 +20,8 @@ from sessionstore.cli.arguments import (
     url_and_many,
 )
 from sessionstore.cli.looking import as_json
-from sessionstore.cli.terminal import (
-    Screen,
-    conclude,
-    confirm,
-    count,
-    print_json,
-    warn,
-    working,
-)
+from sessionstore.cli.progress import conclude, confirm, working
+from sessionstore.cli.terminal import Screen, count, print_json, warn
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.core.store import BaseStore
 from sessionstore.operations import Problem, Report, SessionSummary

@@ -17,11 +17,12 @@ from sessionstore.cli.arguments import (
     is_url,
     url_and_one,
 )
-from sessionstore.cli.terminal import conclude, count, warn, working
+from sessionstore.cli.progress import conclude, working
+from sessionstore.cli.terminal import count, warn
+from sessionstore.core.options import DEFAULT_TENANT
 from sessionstore.core.store import BaseStore
 from sessionstore.operations import Report
 from sessionstore.operations.output_file import partial_path
-from sessionstore.operations.walking import DEFAULT_TENANT
 
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the target's snapshots where they differ.")

@@ -6,7 +6,7 @@ from datetime import datetime
 from sessionstore.cli.terminal import Screen, Span
 from sessionstore.contract.models import SnapshotInfo, SnapshotStatus
 from sessionstore.operations import Conversation, History, SessionSummary, read_message
-from sessionstore.operations.documents import encode_json, time_text
+from sessionstore.operations.strict_json import encode_json, time_text
 
 _STATUS_STYLES = {"completed": "green", "failed": "red", "aborted": "red"}
 _SPEAKER_STYLES = {"user": "bold cyan", "assistant": "bold green", "model": "bold green"}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sessionstore.contract.models import JsonObject, SessionSnapshot, SnapshotInfo
 from sessionstore.core import edits, saving
-from sessionstore.core.shapes import checked_info
+from sessionstore.core.intake import checked_info
 from sessionstore.core.storage import Session, Unset
 from sessionstore.core.store import BaseStore
 

@@ -10,7 +10,8 @@ from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import Context
 from sessionstore.contract.values import check_count, check_id, shown
 
-DEFAULT_TIMEOUT = 10.0
+DEFAULT_TENANT = "global"
+_LONGEST_TIMEOUT = 1_000_000  # SDKs count milliseconds in 32 bits.
 
 
 class StoreOptions(TypedDict, total=False):
@@ -33,7 +34,7 @@ class StoreOptions(TypedDict, total=False):
 class Settings:
     """`StoreOptions`, checked and with their defaults."""
 
-    prefix: str | Callable[[Context], str] = "global"
+    prefix: str | Callable[[Context], str] = DEFAULT_TENANT
     max_persisted_chain_length: int | None = 0
     reject_branching_sessions: bool = False
     shard_size: int | None = None
@@ -43,7 +44,7 @@ class Settings:
     state_type: Any = None
     max_snapshot_size: int = 256 << 20
     cache_size: int = 64 << 20
-    timeout: float = DEFAULT_TIMEOUT
+    timeout: float = 10.0
 
     @classmethod
     def of(cls, options: StoreOptions) -> "Settings":
@@ -71,6 +72,8 @@ class Settings:
                 raise InvalidArgumentError(f"{name} must be True or False")
         _check_seconds(self.poll_interval, "poll_interval")
         _check_seconds(self.timeout, "timeout")
+        if self.timeout > _LONGEST_TIMEOUT:
+            raise InvalidArgumentError(f"timeout must be at most {_LONGEST_TIMEOUT} seconds")
 
 
 def _check_seconds(value: object, name: str) -> None:

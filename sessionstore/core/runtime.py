@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from sessionstore.contract.errors import FailedPreconditionError
 from sessionstore.contract.models import SessionSnapshot
+from sessionstore.core.intake import States
 from sessionstore.core.options import Settings
 from sessionstore.core.retry import RetryError, until_won
-from sessionstore.core.shapes import States, join
+from sessionstore.core.shapes import join
 from sessionstore.core.storage import Session, Storage
 from sessionstore.core.watch import Watcher
 

@@ -13,9 +13,10 @@ from sessionstore.contract.models import SessionSnapshot, SessionState, Snapshot
 from sessionstore.contract.protocols import Mutator
 from sessionstore.contract.values import check_id, shown
 from sessionstore.core import edits
+from sessionstore.core.intake import checked_info
 from sessionstore.core.retry import RetryError
 from sessionstore.core.runtime import Runtime
-from sessionstore.core.shapes import checked_info, join
+from sessionstore.core.shapes import join
 from sessionstore.core.storage import UNSET, Session, Unset
 
 T = TypeVar("T")

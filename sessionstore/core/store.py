@@ -24,9 +24,10 @@ from sessionstore.contract.models import (
 from sessionstore.contract.protocols import Mutator
 from sessionstore.contract.values import check_count, check_id, shown
 from sessionstore.core import edits, saving
+from sessionstore.core.intake import checked_list
 from sessionstore.core.options import Settings, spell_out_options
 from sessionstore.core.runtime import Runtime
-from sessionstore.core.shapes import checked_list, new_state
+from sessionstore.core.shapes import new_state
 from sessionstore.core.storage import UNSET, Session, SessionHealth, Storage, Unset
 from sessionstore.core.watch import Callback, Watch
 

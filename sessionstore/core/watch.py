@@ -105,7 +105,7 @@ class Watcher:
     def __init__(self, storage: Storage, look: Look, poll_interval: float) -> None:
         self._storage = storage
         self._look = look
-        self._interval = poll_interval
+        self._interval = min(poll_interval, threading.TIMEOUT_MAX / 2)
         self._changed = threading.Condition()
         self._watches: set[Watch] = set()
         self._due: set[Watch] = set()

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import groupby
 
 from sessionstore.contract.errors import CorruptDataError
+from sessionstore.core.batches import batches
 from sessionstore.core.retry import until_won
 from sessionstore.engine import claims, keys
 from sessionstore.engine.driver import Key, Record
-from sessionstore.engine.link import batches
 from sessionstore.engine.sessions import Sessions
 
 

@@ -5,11 +5,11 @@ from functools import partial
 
 from sessionstore.contract.errors import CorruptDataError
 from sessionstore.contract.values import shown
+from sessionstore.core.batches import batches
 from sessionstore.core.retry import RetryError, until_won
 from sessionstore.core.storage import SessionHealth
 from sessionstore.engine import catalogue, claims, keys
 from sessionstore.engine.driver import Key
-from sessionstore.engine.link import batches
 from sessionstore.engine.session import EngineSession
 from sessionstore.engine.sessions import Sessions
 

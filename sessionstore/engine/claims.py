@@ -9,9 +9,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sessionstore.contract.errors import CorruptDataError
+from sessionstore.core.batches import batches
 from sessionstore.engine import codec, keys
+from sessionstore.engine.codec import put
 from sessionstore.engine.driver import Delete, Expect, Key, Put, Record, Stamp
-from sessionstore.engine.link import Link, batches, put
+from sessionstore.engine.link import Link
 
 
 class Claim(NamedTuple):

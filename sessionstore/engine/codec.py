@@ -1,5 +1,6 @@
 """Bytes: JSON values as MessagePack, compression, and the frame around every record."""
 
+import os
 import threading
 import zlib
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import zstandard
 
 from sessionstore.contract.errors import CorruptDataError
 from sessionstore.contract.values import check_format
-from sessionstore.engine.driver import Key
+from sessionstore.engine.driver import Expect, Key, Put, Stamp
 
 FORMAT_VERSION = 1
 FRAME_OVERHEAD = 5
@@ -100,6 +101,18 @@ def _checksum(key: Key, format_byte: bytes, payload: bytes | memoryview) -> byte
 def frame(key: Key, payload: bytes | memoryview) -> bytes:
     """Make a record: the format version, a checksum that also covers the key, and the payload."""
     return b"".join((_FORMAT_BYTE, _checksum(key, _FORMAT_BYTE, payload), payload))
+
+
+def put(
+    key: Key,
+    payload: bytes | memoryview,
+    expect: Expect | Stamp,
+    doc: str | None = None,
+    notify: bool = False,
+) -> Put:
+    """Frame a payload. Its version is random, so a stamp cannot recur even after a restore."""
+    version = int.from_bytes(os.urandom(7)) >> 4 | 1
+    return Put(key, frame(key, payload), expect, version, doc, notify)
 
 
 def unframe(key: Key, data: bytes) -> bytes:

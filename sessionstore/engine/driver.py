@@ -43,7 +43,7 @@ class Put(NamedTuple):
     version: int
     """Positive, below 2**53, and new for this key: usable as the stamp."""
     doc: str | None = None
-    """A small ASCII JSON object for people who browse the database. It is never read back."""
+    """A small JSON object, all printable ASCII, for people who browse the database. Never read."""
     notify: bool = False
     """Whether to signal this key's subscribers."""
 
@@ -56,6 +56,16 @@ class Delete(NamedTuple):
 
 
 Op: TypeAlias = Put | Delete
+
+
+def is_conditional(op: Op) -> bool:
+    """Whether an operation can fail its condition."""
+    return op.expect is not Expect.ANYTHING
+
+
+def is_stamped(op: Op) -> bool:
+    """Whether an operation expects a particular stamp."""
+    return not isinstance(op.expect, Expect)
 
 
 class Driver(ABC):

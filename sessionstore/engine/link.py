@@ -1,38 +1,16 @@
 """A driver, with passing outages waited out."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import TypeVar
 
 from sessionstore.contract.errors import UnavailableError
+from sessionstore.core.batches import batches
 from sessionstore.core.retry import Patience
-from sessionstore.engine import codec, keys
-from sessionstore.engine.driver import Delete, Driver, Expect, Key, Op, Put, Record, Stamp
+from sessionstore.engine import keys
+from sessionstore.engine.driver import Delete, Driver, Key, Op, Record, Stamp
 
 T = TypeVar("T")
-
-BATCH = 200
-
-
-def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
-    """Cut a stream into lists."""
-    stream = iter(items)
-    while batch := list(islice(stream, size)):
-        yield batch
-
-
-def put(
-    key: Key,
-    payload: bytes | memoryview,
-    expect: Expect | Stamp,
-    doc: str | None = None,
-    notify: bool = False,
-) -> Put:
-    """Frame a payload. Its version is random, so a stamp cannot recur even after a restore."""
-    version = int.from_bytes(os.urandom(7)) >> 4 | 1
-    return Put(key, codec.frame(key, payload), expect, version, doc, notify)
 
 
 class Link:

@@ -5,8 +5,9 @@ from typing import Any, NoReturn, Protocol, TypeAlias
 
 from sessionstore.core.cache import Cache
 from sessionstore.engine import codec, keys
+from sessionstore.engine.codec import put
 from sessionstore.engine.driver import Expect, Key, Put
-from sessionstore.engine.link import Link, put
+from sessionstore.engine.link import Link
 
 Ref: TypeAlias = tuple[int, int, int, str, int]
 """The range `start, end` that an object covers, its level in a tree, its name, and its shards."""

@@ -10,8 +10,9 @@ from sessionstore.contract.errors import CorruptDataError, UnavailableError
 from sessionstore.core.cache import Cache
 from sessionstore.core.retry import Patience, RetryError
 from sessionstore.engine import codec, keys
+from sessionstore.engine.codec import put
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.link import Link, put
+from sessionstore.engine.link import Link
 from sessionstore.engine.objects import Objects, Ref
 from sessionstore.engine.records import Root, root_of
 
@@ -211,5 +212,5 @@ class Roots:
 def _doc(root: Root) -> str:
     if root.latest is None:
         return '{"deleted":true}'
-    name = json.dumps(root.session_id[:200]) if root.session_id.isprintable() else "null"
+    name = json.dumps(root.session_id[:200].encode("unicode_escape").decode())
     return f'{{"sessionId":{name},"snapshots":{root.snapshots},"status":"{root.latest.status}"}}'

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from sessionstore.contract.errors import CorruptDataError
+from sessionstore.core.batches import batches
 from sessionstore.core.retry import until_won
 from sessionstore.engine import claims, keys
 from sessionstore.engine.claims import Claim
 from sessionstore.engine.driver import Delete, Key, Record
-from sessionstore.engine.link import batches
 from sessionstore.engine.objects import shard_keys
 from sessionstore.engine.sessions import Sessions
 

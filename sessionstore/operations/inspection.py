@@ -4,12 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from sessionstore.contract.models import (
-    JsonObject,
-    SessionSnapshot,
-    SnapshotInfo,
-    SnapshotStatus,
-)
+from sessionstore.contract.models import JsonObject, SessionSnapshot, SnapshotInfo, SnapshotStatus
 from sessionstore.core.store import BaseStore
 from sessionstore.operations.history import read_history
 from sessionstore.operations.reports import Problem, Report

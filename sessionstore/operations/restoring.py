@@ -9,9 +9,9 @@ from sessionstore.contract.errors import ConflictError, FailedPreconditionError
 from sessionstore.contract.models import SessionSnapshot
 from sessionstore.core.cursor import Cursor, Growth
 from sessionstore.core.storage import UNSET, Unset
-from sessionstore.operations.documents import same_json
 from sessionstore.operations.history import History, latest_id
 from sessionstore.operations.reports import Report
+from sessionstore.operations.strict_json import same_json
 from sessionstore.operations.walking import Session
 
 

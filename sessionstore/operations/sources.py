@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from sessionstore.contract.errors import InvalidArgumentError, SessionStoreError
-from sessionstore.operations.documents import decode_json
+from sessionstore.operations.strict_json import decode_json
 
 
 class Item(NamedTuple):

@@ -10,9 +10,10 @@ import zstandard
 
 from sessionstore.contract.errors import InvalidArgumentError, SessionStoreError
 from sessionstore.contract.models import SessionSnapshot, SnapshotInfo
-from sessionstore.operations.documents import check_entry, decode_entry, encode_json, same_json
+from sessionstore.operations.documents import check_entry, decode_entry
 from sessionstore.operations.history import History
 from sessionstore.operations.sources import Item
+from sessionstore.operations.strict_json import encode_json, same_json
 
 _NAMED_ERRORS = 5
 

@@ -8,20 +8,14 @@ from threading import Event
 from typing import BinaryIO
 
 from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
+from sessionstore.core.options import DEFAULT_TENANT
 from sessionstore.core.store import BaseStore
 from sessionstore.operations.reports import Progress, Report
 from sessionstore.operations.restoring import Transfer, restore
 from sessionstore.operations.sources import Item, read_items
 from sessionstore.operations.spool import Spool, SpooledSession
 from sessionstore.operations.stored import StoredSession
-from sessionstore.operations.walking import (
-    DEFAULT_TENANT,
-    Session,
-    every_session,
-    overlap,
-    total,
-    view,
-)
+from sessionstore.operations.walking import Session, every_session, overlap, total, view
 
 
 def copy_sessions(

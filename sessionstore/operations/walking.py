@@ -17,7 +17,6 @@ from sessionstore.operations.reports import Problem, Progress, Report
 T = TypeVar("T")
 R = TypeVar("R")
 
-DEFAULT_TENANT = "global"
 WORKERS = 4
 """Calls in flight. They hide a remote backend's round trips, and bound the memory in use."""
 

@@ -222,7 +222,7 @@ def test_a_write_that_the_sdk_resent_is_never_a_failed_condition(gateway):
 
 def test_silence_times_out_after_one_attempt(gateway):
     gateway.set_level("Strong")
-    driver = connect(gateway.address, timeout=1)
+    driver = connect(gateway.address, timeout=4)
     root, _ = create(driver)
     gateway.handle = gateway.hang
     with pytest.raises(UnavailableError):

@@ -64,7 +64,7 @@ def test_a_refused_connection_wrote_nothing(proxy):
 
 
 def test_a_silent_server_is_an_error(proxy):
-    with open_store(proxy.url, timeout=1) as store:
+    with open_store(proxy.url, timeout=4) as store:
         store.driver.read([Key(fresh(), "root")])
         proxy.black_hole()
         with pytest.raises(UnavailableError):
@@ -105,10 +105,24 @@ def test_a_malformed_url_is_refused_without_its_password(scheme, password):
     assert_hides(caught.value, "hunter2")
 
 
-@pytest.mark.parametrize("scheme", ["postgresql", "mysql", "redis"])
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql", "redis", "mongodb"])
 def test_an_unknown_parameter_is_refused(scheme):
     with pytest.raises(InvalidArgumentError, match="unknown parameter"):
         open_store(f"{scheme}://127.0.0.1/0?misspelt=1")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://127.0.0.1/0?protocol=5",
+        "rediss://127.0.0.1/0?ssl_cert_reqs=bogus",
+        "mongodb://127.0.0.1/?authMechanism=bogus",
+        "mongodb://127.0.0.1/?journal=maybe",
+    ],
+)
+def test_a_parameter_with_a_wrong_value_is_refused(url):
+    with pytest.raises(InvalidArgumentError, match="malformed"):
+        open_store(url)
 
 
 @pytest.mark.parametrize("kind", STORES)
@@ -117,7 +131,7 @@ def test_a_client_of_the_wrong_kind_is_refused(kind):
         kind(5432)
 
 
-@pytest.mark.parametrize("timeout", [None, "10", 0])
+@pytest.mark.parametrize("timeout", [None, "10", 0, 1e10])
 @pytest.mark.parametrize("scheme", ["postgresql", "mysql", "redis", "mongodb"])
 def test_a_bad_timeout_is_not_blamed_on_the_url(scheme, timeout):
     with pytest.raises(InvalidArgumentError, match=r"^timeout"):

@@ -82,6 +82,8 @@ def nested(depth):
 
 
 BROKEN = {
+    r"snapshot\['vendor'\] is inf": line("b")[:-2] + b', "vendor": 1e999}\n',
+    r"state\['vendor'\] is inf": line("b")[:-2] + b', "state": {"vendor": 1e999}}\n',
     "not JSON": line("x")[:-9] + b"\n",
     "not UTF-8": line("x").replace(b'"x"', b'"\xff"'),
     "not a JSON object": b"[]\n",

@@ -12,6 +12,7 @@ from sessionstore import (
     FileSessionStore,
     InvalidArgumentError,
     SessionSnapshot,
+    SessionStoreError,
 )
 from tests.stores.helpers import ids, put, say
 
@@ -132,3 +133,32 @@ def test_a_lost_file_is_damage_and_not_absence(tmp_path, lost):
             store.get_snapshot(**selector)
     store.delete_session("s")
     assert put(store, "x", "b") == store.get_snapshot(session_id="s")
+
+
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: path.write_text("{")])
+def test_a_session_that_lost_its_pointer_and_a_snapshot_is_deleted_whole(tmp_path, harm):
+    store = FileSessionStore(tmp_path)
+    put(store, "other", session_id="other")
+    before = files(tmp_path)
+    put(store, "x", "private")
+    for name in ("x.json", ".pointers/s.json"):
+        harm(tmp_path / "global" / name)
+    store.delete_session("s")
+    assert files(tmp_path) == before
+    assert put(store, "x", "again").snapshot_id == "x"
+
+
+def test_a_folder_of_genkits_is_not_taken_for_an_empty_store(tmp_path):
+    (tmp_path / "package.json").write_text("{}")
+    assert list(FileSessionStore(tmp_path).list_tenants()) == []
+    (tmp_path / "x.json").write_text('{"snapshotId": "x"}')
+    with pytest.raises(FailedPreconditionError, match="sessionstore import"):
+        list(FileSessionStore(tmp_path).list_tenants())
+
+
+@pytest.mark.parametrize("create", [None, False])
+def test_no_error_of_the_system_escapes(tmp_path, create):
+    store = FileSessionStore(tmp_path / ("x" * 300), create_if_not_exists=create, timeout=0.1)
+    for call in (store.get_messages, store.delete_session, lambda name: put(store, name)):
+        with pytest.raises(SessionStoreError, match="too long"):
+            call("s")

@@ -174,6 +174,19 @@ def test_urls(tmp_path, monkeypatch):
         assert "secret" not in str(caught.value)
 
 
+@pytest.mark.parametrize("kind", [sessionstore.FileSessionStore, sessionstore.SqliteSessionStore])
+def test_another_backends_url_is_not_taken_for_a_path(kind):
+    with pytest.raises(InvalidArgumentError, match="open_store") as caught:
+        kind("postgresql://me:secret@db/app")
+    assert "secret" not in str(caught.value)
+
+
+def test_an_error_with_a_key_that_is_no_string_is_refused(store):
+    snapshot = SessionSnapshot(session_id="s").model_copy(update={"error": {b"k": 1}})
+    with pytest.raises(InvalidArgumentError, match="JSON keys are strings"):
+        store.save_snapshot(None, lambda _: snapshot)
+
+
 def test_a_missing_store_can_be_an_error(reopen, tmp_path):
     with pytest.raises(FailedPreconditionError, match="sessionstore init"):
         reopen(create_if_not_exists=False).get_messages("s")

@@ -103,3 +103,12 @@ def test_async_callbacks_finish_in_order(store):
 def test_stop_iteration_from_a_mutator_does_not_hang(store):
     with pytest.raises(RuntimeError, match="StopIteration"):
         asyncio.run(asyncio.wait_for(store.aio.save_snapshot("x", lambda _: next(iter([]))), 30))
+
+
+def test_an_endless_poll_interval_still_hears_the_stores_own_writes(reopen):
+    store, seen = reopen(poll_interval=1e300), queue.Queue()
+    put(store, "x", status="pending")
+    with store.on_snapshot_state_change("x", lambda snapshot: seen.put(snapshot.status)):
+        assert seen.get(timeout=30) == "pending"
+        store.abort("x")
+        assert seen.get(timeout=30) == "aborted"

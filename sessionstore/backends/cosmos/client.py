@@ -11,16 +11,9 @@ from azure.core.pipeline import PipelineRequest, PipelineResponse
 from azure.cosmos import CosmosClient, documents
 from azure.cosmos.exceptions import CosmosHttpResponseError
 
-from sessionstore.backends.remote.arguments import (
-    Url,
-)
-from sessionstore.backends.remote.errors import (
-    ThrottledError,
-    missing,
-)
-from sessionstore.backends.remote.sending import (
-    unthrottled,
-)
+from sessionstore.backends.errors import ThrottledError, missing
+from sessionstore.backends.remote.arguments import Url
+from sessionstore.backends.remote.sending import unthrottled
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     InvalidArgumentError,

@@ -19,28 +19,18 @@ from sessionstore.backends.cosmos.client import (
     needs_session_tokens,
     parse_url,
 )
+from sessionstore.backends.errors import MissingSchemaError, missing, other_shape
 from sessionstore.backends.remote import NAMESPACE
-from sessionstore.backends.remote.arguments import (
-    choose_name,
-    wrong_target,
-)
-from sessionstore.backends.remote.errors import (
-    MissingSchemaError,
-    missing,
-    other_shape,
-)
+from sessionstore.backends.remote.arguments import choose_name, wrong_target
 from sessionstore.backends.remote.lazy import Lazy
-from sessionstore.backends.remote.sending import (
-    is_conditional,
-    write_in_order,
-)
+from sessionstore.backends.remote.sending import write_in_order
 from sessionstore.contract.errors import (
     CorruptDataError,
     FailedPreconditionError,
     InvalidArgumentError,
 )
-from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.link import batches
+from sessionstore.core.batches import batches
+from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp, is_conditional
 
 _KEYS_A_QUERY, _PAGE = 250, 1000
 _NO_ITEMS_ETAG = '"00000000-0000-0000-0000-000000000000"'

@@ -9,14 +9,10 @@ from boto3.dynamodb.types import Binary
 
 from sessionstore.backends.dynamodb.table import Table
 from sessionstore.backends.remote import NAMESPACE
-from sessionstore.backends.remote.sending import (
-    is_conditional,
-    split,
-    write_in_order,
-)
+from sessionstore.backends.remote.sending import split, write_in_order
 from sessionstore.contract.errors import CorruptDataError
-from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.link import batches
+from sessionstore.core.batches import batches
+from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp, is_conditional
 
 _KEYS_A_READ, _OPS_A_WRITE, _REQUEST_BYTES = 100, 25, 4 << 20
 

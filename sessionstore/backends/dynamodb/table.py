@@ -1,6 +1,7 @@
 """Reaching a DynamoDB table: the client, the table's shape, and the SDK's errors."""
 
 import json
+import shlex
 import time
 from typing import Any
 
@@ -11,21 +12,11 @@ from botocore import exceptions as aws
 from botocore.client import BaseClient
 from botocore.config import Config
 
-from sessionstore.backends.remote.arguments import (
-    Url,
-    choose_name,
-    wrong_target,
-)
-from sessionstore.backends.remote.errors import (
-    Redactor,
-    ThrottledError,
-    missing,
-    other_shape,
-)
+from sessionstore.backends.errors import ThrottledError, missing, other_shape
+from sessionstore.backends.remote.arguments import Url, choose_name, wrong_target
 from sessionstore.backends.remote.lazy import Lazy
-from sessionstore.backends.remote.sending import (
-    unthrottled,
-)
+from sessionstore.backends.remote.redaction import Redactor
+from sessionstore.backends.remote.sending import unthrottled
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
@@ -189,7 +180,7 @@ class Table:
     def script(self) -> str:
         """The command that creates the table."""
         definition = json.dumps({"TableName": self.name, **_SCHEMA}, indent=2)
-        return f"aws dynamodb create-table --cli-input-json '{definition}'\n"
+        return f"aws dynamodb create-table --cli-input-json {shlex.quote(definition)}\n"
 
     def after_fork(self) -> None:
         """Stop sharing connections with the parent."""

@@ -14,7 +14,8 @@ from sessionstore.contract.errors import (
     InvalidArgumentError,
 )
 from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo, SnapshotStatus
-from sessionstore.contract.values import check_format, check_json, check_object, check_size
+from sessionstore.contract.values import check_format, check_json
+from sessionstore.core.intake import check_state
 from sessionstore.core.shapes import build, new_state
 
 FORMAT_VERSION = 1
@@ -93,14 +94,19 @@ def read_snapshot(data: bytes, node: FileNode, path: str) -> JsonObject:
     return document
 
 
+def another_store(path: str) -> FailedPreconditionError:
+    """The error for what Genkit's own file store wrote."""
+    return FailedPreconditionError(
+        f"{path!r} was written by another store: bring the folder into a new one with "
+        "`sessionstore import`"
+    )
+
+
 def read_pointer(data: bytes, path: str) -> Pointer:
     """Parse a pointer file."""
     document = parse(data, path)
     if "currentSnapshotId" in document and not document.keys() & {"format", "checksum"}:
-        raise FailedPreconditionError(
-            f"{path!r} was written by another store: bring its folder into a new one with "
-            "`sessionstore import`"
-        )
+        raise another_store(path)
     _verify(document, document.pop("checksum", None), path)
     check_format(document["format"], FORMAT_VERSION)
     nodes = tuple(map(FileNode.of, document["snapshots"]))
@@ -141,22 +147,11 @@ def info_of(document: JsonObject) -> SnapshotInfo:
     return build(SnapshotInfo, fields, document)
 
 
-def check_list(items: list[JsonObject], path: str, size_limit: int) -> None:
-    """Refuse messages or artifacts that are not JSON, or are far too large to be worth writing."""
-    size = 0
-    for index, item in enumerate(items):
-        size += check_object(item, path, index)
-        check_size(size, size_limit)
-
-
 def state_document(state: SessionState[Any] | None, size_limit: int) -> JsonObject | None:
     """A state as JSON, checked."""
     if state is None:
         return None
-    check_list(state.messages, "state.messages", size_limit)
-    check_list(state.artifacts, "state.artifacts", size_limit)
-    check_size(check_json(state.custom, "state.custom"), size_limit)
-    check_size(check_json(state.__pydantic_extra__, "state"), size_limit)
+    check_state(state, size_limit)
     fields = {
         "sessionId": state.session_id,
         "messages": state.messages,

@@ -124,9 +124,12 @@ class Folder:
             raise
 
     def change(
-        self, drafts: Mapping[str, str], removals: Sequence[str], marks: Sequence[str] = ()
+        self, drafts: Mapping[str, str], removals: Sequence[str], marks: Mapping[str, str]
     ) -> None:
-        """With the lock: put drafts in place, remove files and make empty ones, all or nothing."""
+        """With the lock: put drafts in place, remove files and write marks, all or nothing.
+
+        A mark's text is not synced: it is only for salvage.
+        """
         if not all(map(self.exists, drafts.values())):
             raise RetryError  # A sweep took them for a crash's.
         with disk(may_have_landed=True):
@@ -141,18 +144,19 @@ class Folder:
         except FileNotFoundError:
             return
         except ValueError:  # Torn, so nothing was done on the strength of it.
-            drafts, removals, marks = {}, [], []
+            drafts, removals, marks = {}, [], {}
         self._finish(drafts, removals, marks)
 
     def _finish(
-        self, drafts: Mapping[str, str], removals: Sequence[str], marks: Sequence[str]
+        self, drafts: Mapping[str, str], removals: Sequence[str], marks: Mapping[str, str]
     ) -> None:
         for name, draft in drafts.items():
             with suppress(FileNotFoundError):
                 os.replace(self._base + draft, self._base + name)
-        for name in marks:
+        for name, text in marks.items():
             make_directory((path := self.path / name).parent)
             path.touch(mode=0o600)
+            path.write_text(text, "ascii")
         self._unlink(removals)
         for directory in {*map(os.path.dirname, [*drafts, *removals])}:
             with suppress(FileNotFoundError):

@@ -10,6 +10,7 @@ from sessionstore.backends.file.folder import Folder, file_name
 from sessionstore.contract.errors import CorruptDataError
 from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo
 from sessionstore.contract.values import check_json, check_size
+from sessionstore.core.intake import check_list
 from sessionstore.core.retry import RetryError
 from sessionstore.core.storage import UNSET, Session, Unset
 
@@ -98,7 +99,7 @@ class FileSession(Session[FileNode]):
         messages: list[JsonObject],
         update_custom: Callable[[Any], Any] | None,
     ) -> FileNode:
-        documents.check_list(messages, "messages", self._size_limit)
+        check_list(messages, "messages", self._size_limit)
         state = self.document(base).get("state") if base else None
         state = state or {"sessionId": self.id, "messages": [], "artifacts": []}
         state["messages"] += messages

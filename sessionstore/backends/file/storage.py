@@ -1,5 +1,6 @@
 """Opening, committing, listing and deleting sessions in a directory of tenants' folders."""
 
+import json
 import os
 import random
 import threading
@@ -8,9 +9,18 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
+from sessionstore.backends.errors import missing
 from sessionstore.backends.file import documents
 from sessionstore.backends.file.documents import FileNode, Pointer
 from sessionstore.backends.file.folder import HASHED, Folder, disk, file_name, make_directory
+from sessionstore.backends.file.owners import (
+    TENANT,
+    json_files,
+    named,
+    prefix_of,
+    salvaged,
+    snapshots_of,
+)
 from sessionstore.backends.file.session import (
     POINTERS,
     SESSIONS,
@@ -19,18 +29,15 @@ from sessionstore.backends.file.session import (
     json_file,
     witness,
 )
-from sessionstore.backends.paths import missing
 from sessionstore.contract.errors import CorruptDataError, FailedPreconditionError
 from sessionstore.contract.values import shown
 from sessionstore.core.cache import Cache
 from sessionstore.core.expiry import Reaper, has_expired, next_expiry
 from sessionstore.core.options import Settings
 from sessionstore.core.retry import RetryError, until_won
+from sessionstore.core.signals import Emit, Signals
 from sessionstore.core.storage import SessionHealth, Storage
-from sessionstore.engine.driver import Key
-from sessionstore.engine.signals import Emit, Signals
 
-_TENANT = ".tenant"
 _POLL = 0.02
 
 
@@ -56,8 +63,10 @@ class FileStorage(Storage):
         return self._folders(tenant)
 
     def _require_directory(self) -> None:
-        if self._settings.create_if_not_exists is False and not self._directory.is_dir():
-            raise missing("directory", self._directory)
+        if self._settings.create_if_not_exists is False:
+            with disk():
+                if not self._directory.is_dir():
+                    raise missing(f"directory {str(self._directory)!r}")
 
     # Opening
 
@@ -106,7 +115,7 @@ class FileStorage(Storage):
 
     def _locate(self, tenant: str, snapshot_id: str) -> tuple[FileSession, FileNode] | None:
         folder, file = self._folder(tenant), json_file(snapshot_id)
-        if (owner := _named(folder, file, "sessionId")) is None:
+        if (owner := named(folder, file, "sessionId")) is None:
             _require_absent(folder, file, witness(SNAPSHOTS, file))
             return None
         self._cache.put((tenant, snapshot_id), owner, 4 * len(snapshot_id + owner))
@@ -136,14 +145,14 @@ class FileStorage(Storage):
         if before.data is None:
             names = {"prefix": session.tenant, "sessionId": session.id}
             files[witness(SESSIONS, file)] = documents.render(names)
-            if not folder.exists(_TENANT):
+            if not folder.exists(TENANT):
                 self.create_schema()
-                files[_TENANT] = documents.render({"prefix": session.tenant})
+                files[TENANT] = documents.render({"prefix": session.tenant})
         new = [json_file(created)] if created else []
-        marks = [witness(SNAPSHOTS, name) for name in new]
+        marks = {witness(SNAPSHOTS, name): json.dumps({"sessionId": session.id}) for name in new}
         with folder.drafted(files) as drafts, folder.locked():
             session.require_unchanged()
-            if any(map(folder.exists, new + marks)):
+            if any(map(folder.exists, [*new, *marks])):
                 raise RetryError
             folder.change(drafts, _with_witnesses(session.removals), marks)
         self._remember(folder, file, pointer._replace(data=data))
@@ -151,22 +160,21 @@ class FileStorage(Storage):
 
     def delete(self, tenant: str, session_id: str, opened: FileSession | None) -> None:
         folder, file = self._folder(tenant), json_file(session_id)
-        if not folder.path.exists():
-            return
+        with disk():
+            if not folder.path.exists():
+                return
         with folder.locked():
             if opened is not None:
                 opened.require_unchanged()
             try:
                 snapshots = [json_file(node.id) for node in self._parsed(folder, file).nodes]
             except CorruptDataError:
-                snapshots = [
-                    name for name in _json_files(folder) if _salvaged(folder, name) == session_id
-                ]
+                snapshots = list(snapshots_of(folder, session_id))
             self._erase(folder, file, snapshots)
 
     def _erase(self, folder: Folder, file: str, snapshots: Iterable[str]) -> None:
         names = [witness(SESSIONS, file), f"{POINTERS}/{file}", *_with_witnesses(snapshots)]
-        folder.change({}, names)
+        folder.change({}, names, {})
         self._removed += len(names)
 
     # Listing
@@ -175,7 +183,7 @@ class FileStorage(Storage):
         """Each session's file, shuffled so that short-lived processes look at different ones."""
         folder = self._folder(tenant)
         witnessed = (f"{name}.json" for name in folder.names(SESSIONS) if name[0] != ".")
-        files = list({*_json_files(folder, POINTERS), *witnessed})
+        files = list({*json_files(folder, POINTERS), *witnessed})
         random.SystemRandom().shuffle(files)
         return ((tenant, file) for file in files)
 
@@ -186,9 +194,7 @@ class FileStorage(Storage):
             try:
                 session_id = self._pointer(folder, file).session_id
             except CorruptDataError:
-                session_id = _salvaged(folder, witness(SESSIONS, file)) or file.removesuffix(
-                    ".json"
-                )
+                session_id = salvaged(folder, witness(SESSIONS, file)) or file.removesuffix(".json")
             if session_id:
                 yield session_id
 
@@ -198,9 +204,12 @@ class FileStorage(Storage):
 
     def _prefixes(self) -> Iterator[str]:
         self._require_directory()
-        for name in Folder(self._directory, self._settings.timeout).names():
+        top = Folder(self._directory, self._settings.timeout)
+        if any(salvaged(top, name, "snapshotId") for name in json_files(top)):
+            raise documents.another_store(str(self._directory))
+        for name in top.names():
             folder = Folder(self._directory / name, self._settings.timeout)
-            if folder.path.is_dir() and (prefix := _prefix_of(folder)):
+            if os.path.isdir(folder.path) and (prefix := prefix_of(folder)):
                 yield prefix
 
     def tenants(self) -> Iterator[str]:
@@ -243,12 +252,12 @@ class FileStorage(Storage):
         self, tenant: str, session_id: str, wake: Callable[[], None]
     ) -> Callable[[], None]:
         path = self._folder(tenant).path / POINTERS / json_file(session_id)
-        return self._signals.subscribe(Key(str(path), ""), wake)
+        return self._signals.subscribe(str(path), wake)
 
     def _listen(self, emit: Emit, stop: threading.Event) -> None:
         seen: dict[str, object] = {}
         while not stop.wait(_POLL):
-            before, seen = seen, {path: _signature(path) for path in self._signals.partitions()}
+            before, seen = seen, {path: _signature(path) for path in self._signals.topics()}
             for path, signature in seen.items():
                 if before.get(path) != signature:
                     emit(path)
@@ -271,37 +280,3 @@ def _require_absent(folder: Folder, name: str, its_witness: str) -> None:
 
 def _with_witnesses(snapshots: Iterable[str]) -> list[str]:
     return [name for file in snapshots for name in (witness(SNAPSHOTS, file), file)]
-
-
-def _json_files(folder: Folder, directory: str = "") -> list[str]:
-    return [name for name in folder.names(directory) if name.endswith(".json") and name[0] != "."]
-
-
-def _named(folder: Folder, name: str, field: str) -> str | None:
-    """The id that a file holds in a field, or None if there is no such file."""
-    if (data := folder.read(name)) is None:
-        return None
-    if not isinstance(value := documents.parse(data, name).get(field), str):
-        raise CorruptDataError(f"{name!r} has no {field}")
-    return value
-
-
-def _salvaged(folder: Folder, name: str, field: str = "sessionId") -> str | None:
-    with suppress(CorruptDataError):
-        return _named(folder, name, field)
-    return None
-
-
-def _prefix_of(folder: Folder) -> str | None:
-    """Whose folder this is: by its name or, if that is a hash, by any file that still says."""
-    name = folder.path.name
-    if file_name(name) == name:
-        return name
-    if not name.startswith(HASHED):
-        return None
-    for file in (_TENANT, *(f"{SESSIONS}/{each}" for each in folder.names(SESSIONS))):
-        if (prefix := _salvaged(folder, file, "prefix")) and file_name(prefix) == name:
-            return prefix
-    if _json_files(folder, POINTERS):
-        raise CorruptDataError(f"no file in the folder {name!r} says any more whose it is")
-    return None

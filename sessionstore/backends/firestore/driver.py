@@ -12,24 +12,13 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud.firestore_v1 import Client, types
 from google.cloud.firestore_v1.services.firestore.transports import FirestoreGrpcTransport
 
+from sessionstore.backends.errors import ThrottledError
 from sessionstore.backends.firestore.fork import using_grpc
 from sessionstore.backends.firestore.listener import Listener
 from sessionstore.backends.remote import NAMESPACE
-from sessionstore.backends.remote.arguments import (
-    Url,
-    choose_name,
-    wrong_target,
-)
-from sessionstore.backends.remote.errors import (
-    ThrottledError,
-)
+from sessionstore.backends.remote.arguments import Url, choose_name, wrong_target
 from sessionstore.backends.remote.lazy import Lazy
-from sessionstore.backends.remote.sending import (
-    is_conditional,
-    split,
-    unthrottled,
-    write_in_order,
-)
+from sessionstore.backends.remote.sending import split, unthrottled, write_in_order
 from sessionstore.contract.errors import (
     CorruptDataError,
     FailedPreconditionError,
@@ -37,8 +26,8 @@ from sessionstore.contract.errors import (
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp
-from sessionstore.engine.link import batches
+from sessionstore.core.batches import batches
+from sessionstore.engine.driver import Driver, Expect, Key, Op, Put, Record, Stamp, is_conditional
 
 _Code = grpc.StatusCode
 _FORM = "firestore://PROJECT/COLLECTION"

@@ -12,8 +12,8 @@ import grpc
 from google.cloud.firestore_v1.types import ListenRequest, Target
 
 from sessionstore.backends.firestore.fork import using_grpc
+from sessionstore.core.signals import Emit, Signals
 from sessionstore.engine.driver import Key
-from sessionstore.engine.signals import Emit, Signals
 
 _IDLE_CHECK = 0.5
 
@@ -41,7 +41,7 @@ class Listener:
     def subscribe(self, key: Key, wake: Callable[[], None]) -> Callable[[], None]:
         """Implement `Driver.subscribe`."""
         self._count(key, 1)
-        unsubscribe = self._signals.subscribe(key, wake)
+        unsubscribe = self._signals.subscribe(key.partition, wake)
         once = threading.Lock()
 
         def cancel() -> None:

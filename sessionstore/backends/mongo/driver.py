@@ -11,20 +11,20 @@ from pymongo import MongoClient, ReadPreference, errors
 from pymongo.collection import Collection
 from pymongo.read_concern import ReadConcern
 
+from sessionstore.backends.errors import other_shape
 from sessionstore.backends.mongo import wire
 from sessionstore.backends.mongo.wire import Document
+from sessionstore.backends.paging import PAGE
 from sessionstore.backends.remote.arguments import check_name
-from sessionstore.backends.remote.errors import other_shape
 from sessionstore.backends.remote.lazy import Lazy
-from sessionstore.backends.remote.sending import is_stamped
-from sessionstore.backends.remote.server import PAGE, ServerDriver
+from sessionstore.backends.remote.server import ServerDriver
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.engine.driver import Key, Op, Put, Record
-from sessionstore.engine.link import batches
+from sessionstore.core.batches import batches
+from sessionstore.engine.driver import Key, Op, Put, Record, is_stamped
 
 T = TypeVar("T")
 

@@ -10,10 +10,7 @@ from pymongo.errors import DuplicateKeyError
 from sessionstore.backends.mongo import wire
 from sessionstore.backends.mongo.driver import MongoDriver
 from sessionstore.backends.mongo.wire import Document
-from sessionstore.backends.remote.sending import (
-    is_stamped,
-)
-from sessionstore.engine.driver import Expect, Op, Put
+from sessionstore.engine.driver import Expect, Op, Put, is_stamped
 
 
 class MongomockDriver(MongoDriver):

@@ -2,15 +2,13 @@
 
 import json
 from typing import Any, TypeAlias
-from urllib.parse import parse_qsl
 
 from pymongo import MongoClient, errors
 from pymongo.collection import Collection
+from pymongo.uri_parser import split_options
 
-from sessionstore.backends.remote.arguments import (
-    parsed,
-)
-from sessionstore.backends.remote.server import PAGE, portable
+from sessionstore.backends.paging import PAGE
+from sessionstore.backends.remote.arguments import parsed
 from sessionstore.engine.driver import Expect, Key, Op, Put
 
 Document: TypeAlias = dict[str, Any]
@@ -25,7 +23,8 @@ def connect(url: str, timeout: float) -> MongoClient[Document]:
         address, _, query = url.partition("?")
         if not address.startswith("mongodb") or "@" in "".join(address.split("/")[3:]):
             raise ValueError
-        given = {name.lower() for name, _ in parse_qsl(query)}
+        # The client itself would only warn of an option that it cannot use.
+        given = {name.lower() for name in split_options(query)} if query else set()
         limits = ["serverSelection", "connect", "socket", "waitQueue"]
         names = [f"{limit}TimeoutMS".lower() for limit in limits]
         defaults: Document = {name: max(1, int(timeout * 1000)) for name in names}
@@ -35,7 +34,7 @@ def connect(url: str, timeout: float) -> MongoClient[Document]:
         )
 
     form = "mongodb://USER:PASSWORD@HOST:PORT/DATABASE or mongodb+srv://"
-    return parsed(build, (ValueError, TypeError, errors.InvalidURI), form)
+    return parsed(build, (ValueError, TypeError, errors.ConfigurationError, OSError), form)
 
 
 def list_ids(collection: Collection[Document], bounds: Document) -> list[str]:
@@ -67,6 +66,6 @@ def filter_for(op: Op) -> Document:
 def body_of(op: Put) -> Document:
     """The document to store, without its `_id`."""
     body: Document = {"version": op.version, "data": op.data}
-    if doc := portable(op.doc):
-        body["doc"] = json.loads(doc)
+    if op.doc:
+        body["doc"] = json.loads(op.doc)
     return body

@@ -8,30 +8,21 @@ from typing import Any, TypeVar
 import pymysql
 from pymysql.constants import ER
 
+from sessionstore.backends.errors import missing, other_shape
 from sessionstore.backends.mysql import wire
 from sessionstore.backends.mysql.url import connect_arguments
 from sessionstore.backends.mysql.wire import Connection
+from sessionstore.backends.paging import PAGE, paged
 from sessionstore.backends.remote import pools
-from sessionstore.backends.remote.arguments import (
-    check_name,
-    parsed,
-    wrong_target,
-)
-from sessionstore.backends.remote.errors import (
-    missing,
-    other_shape,
-)
-from sessionstore.backends.remote.sending import (
-    is_stamped,
-)
-from sessionstore.backends.remote.server import PAGE, ServerDriver, paged, portable
+from sessionstore.backends.remote.arguments import check_name, parsed, wrong_target
+from sessionstore.backends.remote.server import ServerDriver
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
     UnavailableError,
 )
-from sessionstore.engine.driver import Expect, Key, Op, Put, Record
-from sessionstore.engine.link import batches
+from sessionstore.core.batches import batches
+from sessionstore.engine.driver import Expect, Key, Op, Put, Record, is_stamped
 
 T = TypeVar("T")
 
@@ -131,8 +122,7 @@ class MySqlDriver(ServerDriver):
             where += f" AND version = {op.expect:d}"
         if not isinstance(op, Put):
             return f"DELETE FROM {self._table} WHERE {where}"
-        doc = portable(op.doc)
-        json = f"CONVERT(X'{doc.hex()}' USING utf8mb4)" if doc else "NULL"
+        json = f"CONVERT(X'{op.doc.encode().hex()}' USING utf8mb4)" if op.doc else "NULL"
         values = f"version = {op.version:d}, doc = {json}, data = X'{op.data.hex()}'"
         if is_stamped(op):
             return f"UPDATE {self._table} SET {values} WHERE {where}"

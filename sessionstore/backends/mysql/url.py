@@ -8,9 +8,7 @@ from urllib.parse import parse_qsl, unquote, unquote_to_bytes
 from pydantic import TypeAdapter
 from pymysql.charset import charset_by_name
 
-from sessionstore.backends.remote.arguments import (
-    split_url,
-)
+from sessionstore.backends.remote.arguments import split_url
 from sessionstore.contract.errors import InvalidArgumentError
 
 _flag = TypeAdapter(bool).validate_python

@@ -8,9 +8,7 @@ import pymysql
 from pymysql.constants import CLIENT, ER, SERVER_STATUS
 from pymysql.cursors import Cursor
 
-from sessionstore.backends.remote.arguments import (
-    wrong_target,
-)
+from sessionstore.backends.remote.arguments import wrong_target
 from sessionstore.backends.remote.pools import closed_connection, in_transaction
 
 if TYPE_CHECKING:

@@ -14,25 +14,20 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq.abc import PGresult
 from psycopg_pool import ConnectionPool, PoolClosed
 
+from sessionstore.backends.errors import missing, other_shape
+from sessionstore.backends.paging import PAGE, paged
 from sessionstore.backends.postgres import statements
 from sessionstore.backends.postgres.wire import Connection, Wire, is_idle
-from sessionstore.backends.remote.arguments import (
-    parsed,
-    wrong_target,
-)
-from sessionstore.backends.remote.errors import (
-    missing,
-    other_shape,
-)
+from sessionstore.backends.remote.arguments import parsed, wrong_target
 from sessionstore.backends.remote.pools import Borrowed, Pool, Source
-from sessionstore.backends.remote.server import PAGE, ServerDriver, paged
+from sessionstore.backends.remote.server import ServerDriver
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     SessionStoreError,
     UnavailableError,
 )
+from sessionstore.core.signals import Emit, Signals
 from sessionstore.engine.driver import Key, Op, Record
-from sessionstore.engine.signals import Emit, Signals
 
 # A serialisation failure, a deadlock, a lack of resources, a lock timeout, or a demoted primary.
 _ROLLED_BACK = ("40001", "40P01", "53", "55P03", "25006")
@@ -114,7 +109,7 @@ class PostgresDriver(ServerDriver):
         ]
 
     def subscribe(self, key: Key, wake: Callable[[], None]) -> Callable[[], None]:
-        return self._signals.subscribe(key, wake)
+        return self._signals.subscribe(key.partition, wake)
 
     def _listen(self, emit: Emit, stop: threading.Event) -> None:
         with self._connect(self._settings or self._source.run(_settings_of)) as conn:

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sessionstore.backends.remote.arguments import (
-    check_name,
-)
-from sessionstore.backends.remote.server import portable
+from sessionstore.backends.remote.arguments import check_name
 from sessionstore.engine.driver import Expect, Key, Op, Put
 
 # The data is compressed already, and a record that stays in its page is cheap to read and swap.
@@ -71,7 +68,7 @@ def write(table: str, ops: Sequence[Op]) -> Statement:
         params += (op.key.partition.encode(), op.key.name.encode())
         expect = op.expect if isinstance(op.expect, Expect) else None
         if isinstance(op, Put):
-            params += (op.version.to_bytes(8), portable(op.doc), op.data)
+            params += (op.version.to_bytes(8), op.doc.encode() if op.doc else None, op.data)
             steps.append(_Step(True, expect, op.notify))
         else:
             steps.append(_Step(False, expect, False))

@@ -13,31 +13,27 @@ from redis import exceptions
 from redis.cluster import RedisCluster
 from redis.utils import str_if_bytes
 
+from sessionstore.backends.errors import other_shape
+from sessionstore.backends.paging import PAGE
 from sessionstore.backends.redis.url import URL_FORM, parse_url
 from sessionstore.backends.redis.wire import Cluster, Single
-from sessionstore.backends.remote.arguments import (
-    check_name,
-    parsed,
-    wrong_target,
-)
-from sessionstore.backends.remote.errors import (
-    other_shape,
-)
-from sessionstore.backends.remote.server import PAGE, ServerDriver
+from sessionstore.backends.remote.arguments import check_name, parsed, wrong_target
+from sessionstore.backends.remote.server import ServerDriver
 from sessionstore.contract.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
     SessionStoreError,
     UnavailableError,
 )
+from sessionstore.core.batches import batches
+from sessionstore.core.signals import Emit, Signals
 from sessionstore.engine.driver import Expect, Key, Op, Put, Record
-from sessionstore.engine.link import batches
-from sessionstore.engine.signals import Emit, Signals
 
 _WRITE = files(__package__).joinpath("write.lua").read_bytes()
 _SCAN = files(__package__).joinpath("scan.lua").read_bytes()
 _PARTITION = re.compile(r"[a-z0-9.]+")
 _EXPECTED = {Expect.ABSENT: b"", Expect.ANYTHING: b"*"}
+_BAD_URL = (ValueError, TypeError, AttributeError, redis.RedisError)
 _DENIED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
 _CLUSTERED = (exceptions.AskError, exceptions.ClusterCrossSlotError)
 _NOT_NOW = (
@@ -76,7 +72,7 @@ class RedisDriver(ServerDriver):
         self._signals = Signals(self._listen)
         given: object = target.connection_pool if isinstance(target, redis.Redis) else target
         if isinstance(target, str):
-            given = parsed(partial(parse_url, target, timeout), (ValueError, TypeError), URL_FORM)
+            given = parsed(partial(parse_url, target, timeout), _BAD_URL, URL_FORM)
         self._wire: Single | Cluster
         if isinstance(given, redis.ConnectionPool):
             if not getattr(given, "is_master", True):
@@ -146,7 +142,7 @@ class RedisDriver(ServerDriver):
                 return
 
     def subscribe(self, key: Key, wake: Callable[[], None]) -> Callable[[], None]:
-        return self._signals.subscribe(key, wake)
+        return self._signals.subscribe(key.partition, wake)
 
     def _listen(self, emit: Emit, stop: threading.Event) -> None:
         with self._wire.pubsub() as pubsub:

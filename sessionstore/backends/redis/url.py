@@ -7,9 +7,7 @@ from functools import partial
 import redis
 from redis.cluster import RedisCluster
 
-from sessionstore.backends.remote.arguments import (
-    split_url,
-)
+from sessionstore.backends.remote.arguments import split_url
 from sessionstore.contract.errors import InvalidArgumentError
 
 URL_FORM = "redis://USER:PASSWORD@HOST:PORT/DB, rediss://, redis+cluster:// or unix:///PATH"

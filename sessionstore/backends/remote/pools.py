@@ -8,11 +8,8 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
-from sessionstore.contract.errors import (
-    FailedPreconditionError,
-    InvalidArgumentError,
-    UnavailableError,
-)
+from sessionstore.contract.errors import FailedPreconditionError, UnavailableError
+from sessionstore.contract.values import check_count
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -64,8 +61,7 @@ class Pool(Source[C]):
         size: int,
         timeout: float,
     ) -> None:
-        if not isinstance(size, int) or size < 1:
-            raise InvalidArgumentError("max_connections must be a positive integer")
+        check_count(size, "max_connections", least=1)
         self._connect, self._disconnect, self._reusable = connect, disconnect, reusable
         self._size, self._timeout = size, timeout
         self._closed = False

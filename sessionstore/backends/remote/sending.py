@@ -3,24 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from sessionstore.backends.remote.errors import ThrottledError
+from sessionstore.backends.errors import ThrottledError
 from sessionstore.contract.errors import UnavailableError
 from sessionstore.core.retry import Patience
-from sessionstore.engine.driver import Expect, Op, Put, Stamp
+from sessionstore.engine.driver import Op, Put, Stamp
 
 T = TypeVar("T")
 
 _RECORD_OVERHEAD = 1024
-
-
-def is_conditional(op: Op) -> bool:
-    """Whether an operation can fail its condition."""
-    return op.expect is not Expect.ANYTHING
-
-
-def is_stamped(op: Op) -> bool:
-    """Whether an operation expects a particular stamp."""
-    return not isinstance(op.expect, Expect)
 
 
 def split(ops: Iterable[Op], most: int, most_bytes: int) -> Iterator[list[Op]]:

@@ -1,22 +1,16 @@
 """The base of the PostgreSQL, MySQL, Redis and MongoDB drivers."""
 
-import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import TypeVar
 
-from sessionstore.backends.remote.errors import Redactor
-from sessionstore.backends.remote.sending import is_conditional, split, write_in_order
+from sessionstore.backends.remote.redaction import Redactor
+from sessionstore.backends.remote.sending import split, write_in_order
 from sessionstore.contract.errors import SessionStoreError
-from sessionstore.engine.driver import Driver, Key, Op, Put, Stamp
+from sessionstore.engine.driver import Driver, Op, Put, Stamp, is_conditional
 
 T = TypeVar("T")
-
-PAGE = 1000
-"""How many keys a request lists."""
-
-_ODD_ESCAPE = re.compile(r"\\\\|\\(u0000|u[dD][89a-fA-F])")
 
 
 class ServerDriver(Driver):
@@ -64,18 +58,3 @@ class ServerDriver(Driver):
             failure = self._translate(error, self._redactor.describe(error), sent)
         # Raised out here, so that the SDK's error is not even its `__context__`.
         raise failure
-
-
-def portable(doc: str | None) -> bytes | None:
-    """Databases refuse NUL and lone surrogates in JSON, so show such escapes as plain text."""
-    if doc is None:
-        return None
-    return _ODD_ESCAPE.sub(lambda match: rf"\\{match[1] or ''}", doc).encode()
-
-
-def paged(fetch: Callable[[Key], list[Key]], first: Key) -> Iterator[Key]:
-    """List the keys from `first` on, given a function for the `PAGE` keys from any key on."""
-    while len(page := fetch(first)) == PAGE:
-        first = page.pop()
-        yield from page
-    yield from page

@@ -20,6 +20,8 @@ T = TypeVar("T")
 _BUSY_WAIT = 0.05  # SQLite's own waits grow long; the engine's retries are quicker and fairer.
 _files: "weakref.WeakSet[SqliteFile]" = weakref.WeakSet()
 _registry = threading.Lock()
+# Closing a descriptor drops this process's locks on the file, so nobody connects during a `touch`.
+_creating = threading.Lock()
 _held: list["SqliteFile"] = []
 
 
@@ -55,20 +57,13 @@ class SqliteFile:
     def _connect(self, create: bool) -> sqlite3.Connection | None:
         if self._closed:
             raise FailedPreconditionError("the store is closed")
-        if not self._path.exists():
-            if not create:
-                return None
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # SQLite would make it readable by all, and gives its journal the same mode. Closing
-            # a descriptor drops this process's locks on the file, so do it under another name.
-            draft = self._path.with_name(f".{os.urandom(8).hex()}.tmp")
-            draft.touch(mode=0o600)
-            try:
-                os.link(draft, self._path)
-            except FileExistsError:
-                pass
-            finally:
-                draft.unlink()
+        with _creating:
+            if not self._path.exists():
+                if not create:
+                    return None
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # SQLite would make it readable by all, and gives its journal the same mode.
+                self._path.touch(mode=0o600)
         connection = sqlite3.connect(
             self._path, timeout=_BUSY_WAIT, isolation_level=None, check_same_thread=False
         )

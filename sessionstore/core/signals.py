@@ -1,21 +1,19 @@
-"""One listening thread for all of a driver's subscribers."""
+"""One listening thread for all of a backend's subscribers."""
 
 import logging
 import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
-from sessionstore.engine.driver import Key
-
 _log = logging.getLogger("sessionstore")
 _RECONNECT_DELAY = 0.5
 
 Emit: TypeAlias = Callable[[str | None], None]
-"""Wakes the subscribers of one partition, or everyone for None."""
+"""Wakes the subscribers of one topic, or everyone for None."""
 
 
 class Signals:
-    """Implements `Driver.subscribe` on a loop, `listen(emit, stop)`, run while anyone subscribes.
+    """Implements subscribing on a loop, `listen(emit, stop)`, run while anyone subscribes.
 
     The loop connects, calls `emit(None)`, then emits what it hears until `stop` is set. If it
     raises, it is started again.
@@ -31,7 +29,7 @@ class Signals:
         self._wakers: dict[object, tuple[str, Callable[[], None]]] = {}
         self._stop = threading.Event()
 
-    def subscribe(self, key: Key, wake: Callable[[], None]) -> Callable[[], None]:
+    def subscribe(self, topic: str, wake: Callable[[], None]) -> Callable[[], None]:
         """Add a subscriber, and give the function that removes it."""
         ticket = object()
         with self._lock:
@@ -40,7 +38,7 @@ class Signals:
                 threading.Thread(
                     target=self._run, args=(self._stop,), name="sessionstore-signals", daemon=True
                 ).start()
-            self._wakers[ticket] = (key.partition, wake)
+            self._wakers[ticket] = (topic, wake)
         wake()
 
         def cancel() -> None:
@@ -50,16 +48,16 @@ class Signals:
 
         return cancel
 
-    def partitions(self) -> set[str]:
-        """The partitions that have subscribers, for a loop that polls."""
+    def topics(self) -> set[str]:
+        """The topics that have subscribers, for a loop that polls."""
         with self._lock:
-            return {partition for partition, _ in self._wakers.values()}
+            return {topic for topic, _ in self._wakers.values()}
 
-    def _emit(self, partition: str | None) -> None:
+    def _emit(self, topic: str | None) -> None:
         with self._lock:
             wakers = list(self._wakers.values())
         for wanted, wake in wakers:
-            if partition in (None, wanted):
+            if topic in (None, wanted):
                 wake()
 
     def _run(self, stop: threading.Event) -> None:
