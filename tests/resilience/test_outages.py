@@ -3,6 +3,7 @@
 import queue
 import traceback
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -81,8 +82,8 @@ def test_a_watcher_cut_off_during_an_abort_learns_of_it(backend, proxy, fault):
     direct, seen = backend.open(), queue.Queue()
     snapshot_id = begin(direct, "chat")
     store = backend.open(proxy.url, timeout=TIMEOUT, poll_interval=0.1)
-    once_healed(lambda: store.get_messages("chat"))
-    with store.on_snapshot_state_change(snapshot_id, lambda snapshot: seen.put(snapshot.status)):
+    subscribe = partial(store.on_snapshot_state_change, snapshot_id, lambda s: seen.put(s.status))
+    with once_healed(subscribe):
         assert seen.get(timeout=PATIENCE) is SnapshotStatus.PENDING
         getattr(proxy, fault)()
         assert direct.abort(snapshot_id) is SnapshotStatus.ABORTED

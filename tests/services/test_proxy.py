@@ -3,6 +3,7 @@
 import socket
 import socketserver
 import threading
+import time
 
 import pytest
 
@@ -52,13 +53,11 @@ def test_rewrites_the_url_and_counts_round_trips(proxy):
 
 
 def test_a_delay_holds_the_request_back(proxy, echo):
-    proxy.delay = 0.5
+    proxy.delay = 0.2
     with connect(proxy) as connection:
-        connection.settimeout(0.05)
-        with pytest.raises(TimeoutError):
-            ask(connection, b"a")
-        connection.settimeout(10)
-        assert connection.recv(100) == b"a"
+        asked = time.monotonic()
+        assert ask(connection, b"a") == b"a"
+        assert time.monotonic() - asked >= 0.19
 
 
 def test_drops_one_reply_after_its_request_arrived(proxy, echo):
@@ -93,7 +92,10 @@ def test_a_black_hole_passes_nothing_on_and_never_resumes_a_broken_stream(proxy,
         connection.settimeout(0.3)
         with pytest.raises(TimeoutError):
             ask(connection, b"a")
+        while not proxy.round_trips:
+            time.sleep(0.01)
         proxy.heal()
+        connection.settimeout(10)
         assert ask(connection, b"b") is None
     assert echo.received == []
 
