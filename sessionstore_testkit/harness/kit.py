@@ -88,7 +88,9 @@ class Kit(Generic[C]):
         return next(self._counters[counter])
 
     def advise(self, advisory: str, example: object) -> None:
-        """Note a refusal that the contract allows but discourages."""
+        """Note something that the contract allows but discourages."""
+        if isinstance(example, str):
+            example = self.subject.target.redact(example)
         examples = self.advisories.setdefault(advisory, [])
         if (shown := show(example)) not in examples:
             examples.append(shown)

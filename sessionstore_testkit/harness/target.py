@@ -21,16 +21,28 @@ _REQUIRED = {
     "ttl": None,
 }
 """Values for options that the store gives no default."""
-_SECRET_NAME = r"\w*(?:password|passwd|pwd|secret|token|key|credential)\w*"
+_HARMLESS_NAME = r"\w*(?:prefix|suffix|_name|max_\w*tokens|(?:partition|sort|primary)_?key)\b"
+_SECRET_NAME = rf"(?!{_HARMLESS_NAME})\w*(?:password|passwd|pwd|secret|token|key|credential)\w*"
 _SECRETS_IN_TEXT = re.compile(
     rf"://[^:/@\s]*:(\S+)@|\b{_SECRET_NAME}=([^&;\s]+)|://([^:/@\s]{{20,}})@", re.IGNORECASE
 )
 
 
 def secrets_in(text: str) -> set[str]:
-    """The passwords and keys in a URL, a connection string, or `KEY=VALUE`."""
+    """The passwords and keys in a URL or a connection string."""
     found = {secret for groups in _SECRETS_IN_TEXT.findall(text) for secret in groups if secret}
     return found | {unquote(secret) for secret in found}
+
+
+def secrets_among(arguments: Mapping[str, object]) -> set[str]:
+    """The whole of each argument whose name marks it as secret, and the secrets in any."""
+    found: set[str] = set()
+    for name, value in arguments.items():
+        found |= secrets_in(str(value))
+        if re.fullmatch(_SECRET_NAME, name, re.IGNORECASE):
+            found.add(str(value))
+    # A failure shows an exception's text with its white space collapsed.
+    return {spelling for text in found for spelling in (text, " ".join(text.split())) if spelling}
 
 
 def redact(text: str, secrets: set[str]) -> str:
@@ -99,5 +111,4 @@ class Target:
 
     def redact(self, text: str) -> str:
         """Blank out this target's passwords."""
-        arguments = (f"{name}={value}" for name, value in self.arguments.items())
-        return redact(text, self.secrets.union(*map(secrets_in, arguments)))
+        return redact(text, self.secrets | secrets_among(self.arguments))

@@ -12,7 +12,7 @@ from typing import Any
 import sessionstore
 from sessionstore_testkit import services
 from sessionstore_testkit.harness.failures import TargetError, describe
-from sessionstore_testkit.harness.target import Target, redact, secrets_in
+from sessionstore_testkit.harness.target import Target, redact, secrets_among, secrets_in
 from sessionstore_testkit.targets.imported import Imported
 from sessionstore_testkit.targets.reference import EMBEDDED, Reference, require_extra
 
@@ -50,7 +50,7 @@ def resolve(
 
 def _resolve(spec: str, arguments: Mapping[str, str], server: Callable[[str], Server]) -> Target:
     plain, aio = _AIO.subn(r"\1", spec)
-    secrets = secrets_in(spec).union(*(secrets_in(f"{k}={v}") for k, v in arguments.items()))
+    secrets = secrets_in(spec) | secrets_among(arguments)
     shown = redact(spec, secrets)
     try:
         if plain in EMBEDDED:

@@ -6,18 +6,20 @@ import os
 from datetime import timedelta, timezone
 from functools import partial
 from operator import methodcaller
+from types import SimpleNamespace
 
 import pytest
 
 from sessionstore import SessionSnapshot
 from sessionstore_testkit.harness.compare import difference, show
-from sessionstore_testkit.harness.failures import Killed, Violation
+from sessionstore_testkit.harness.failures import Killed, Violation, describe
 from sessionstore_testkit.harness.histories import Read, Write, check_history
 from sessionstore_testkit.harness.instance import Call, LocalInstance
+from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import Cancellation, Loop
 from sessionstore_testkit.harness.pace import Pace
 from sessionstore_testkit.harness.remote import Nursery, RemoteInstance
-from sessionstore_testkit.harness.target import redact, secrets_in
+from sessionstore_testkit.harness.target import Target, redact, secrets_in
 from sessionstore_testkit.harness.trace import Step
 from sessionstore_testkit.run.known import KnownFailures
 from sessionstore_testkit.snapshots.data import at
@@ -135,6 +137,31 @@ def test_cancellation_strikes_at_the_chosen_await(nth, reached):
 )
 def test_secrets_are_blanked_out(text, shown):
     assert redact(text, secrets_in(text)) == shown
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("password", "ab&hunter2", "***"),
+        ("api_key", "ab;hunter2", "***"),
+        ("private_key_pem", "ab  hunter2", "***"),
+        ("url", "db://me:hunter2@db/x", "db://me:***@db/x"),
+        ("key_prefix", "messages", "messages"),
+        ("partition_key", "session", "session"),
+        ("max_tokens", 100, "100"),
+    ],
+)
+def test_an_argument_is_blanked_out_whole_if_it_is_secret(name, value, shown):
+    target = Target("spec", "name", dict, {name: value})
+    assert target.redact(f"given {value}") == f"given {shown}"
+    assert target.redact(describe(OSError(value))) == f"OSError: {shown}"
+
+
+def test_an_advisory_holds_no_password(tmp_path):
+    target = Target("spec", "name", dict, {"url": "db://me:hunter2@db/x"})
+    kit = Kit(SimpleNamespace(target=target, profile=None, pace=None, seed=0), tmp_path)
+    kit.advise("It refuses", "busy: db://me:hunter2@db/x")
+    assert kit.advisories == {"It refuses": ["'busy: db://me:***@db/x'"]}
 
 
 def test_known_failure_may_name_one_store(tmp_path):
