@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from sessionstore_testkit.harness.failures import require
+from sessionstore_testkit.harness.failures import StoreRaised, Violation, require
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.remote import CAN_FORK
 from sessionstore_testkit.harness.suite import Probe
+from sessionstore_testkit.harness.supervise import Hang
 
 if TYPE_CHECKING:
     from sessionstore_testkit.harness.subject import Subject
@@ -44,26 +45,40 @@ def method(name: str, parameter: str = "") -> Probe:
     return probe
 
 
-def trial(check: Callable[[Kit[Any]], object], given: str = "") -> Probe:
-    """Offered if the store offers what is `given`, and the check passes."""
+def trial(
+    check: Callable[[Kit[Any]], object],
+    given: str = "",
+    is_fault: Callable[[Violation], bool] = lambda _: False,
+) -> Probe:
+    """Offered if the store offers what is `given`, and the check passes.
+
+    A fault counts as an offer, so that the rules run and show it.
+    """
 
     def probe(subject: "Subject") -> str | None:
         if given and (reason := subject.why_not(given)):
             return reason
         violation = subject.run(check)[1]
-        return subject.target.redact(violation.happened.rstrip(".")) if violation else None
+        if violation is None or is_fault(violation):
+            return None
+        return subject.target.redact(violation.happened.rstrip("."))
 
     return probe
 
 
 def second_instance(mark: Marker) -> Probe:
-    """Offered if a second instance sees what the first one wrote."""
+    """Offered if a second instance sees what the first one wrote, or crashes or hangs looking."""
+
+    def is_fault(violation: Violation) -> bool:
+        crashed = isinstance(violation, StoreRaised) and violation.is_accident
+        looked = any(step.text.startswith("second.") for step in violation.steps or ())
+        return looked and (crashed or isinstance(violation, Hang))
 
     def check(kit: Kit[Any]) -> None:
         is_seen = mark(kit)
         require(is_seen(kit.open("second")), "a second instance does not see the first one's data")
 
-    return trial(check)
+    return trial(check, is_fault=is_fault)
 
 
 def second_process(mark: Marker) -> Probe:

@@ -167,3 +167,20 @@ class InPlace:
         new = mutator(self.get_snapshot(snapshot_id=snapshot_id))
         (self.directory / snapshot_id).write_text(new.model_dump_json())
         return new
+
+
+class CrashesIfSecond(Plain):
+    """Only the first instance on a directory sets itself up."""
+
+    def __init__(self, directory):
+        self.marker = Path(directory, "in use")
+        if not self.marker.exists():
+            super().__init__()
+            self.marker.touch()
+
+
+class OneAtATime(CrashesIfSecond):
+    def get_snapshot(self, **arguments):
+        if not hasattr(self, "inner"):
+            raise OSError("another instance has the directory")
+        return super().get_snapshot(**arguments)

@@ -43,6 +43,13 @@ def test_an_exception_is_placed_and_holds_no_password(run):
     assert "hunter2" not in result.output + str(result.certificate())
 
 
+def test_a_second_instance_may_refuse_but_not_crash(run):
+    rule = "shared::test_instances_see_each_other"
+    result = run(*targets("CrashesIfSecond", "OneAtATime"), f"sessionstore::{rule}")
+    assert (result.outcomes(0), result.outcomes(1)) == ({rule: "failed"}, {rule: "not offered"})
+    assert "second.get_snapshot raised AttributeError" in result.output
+
+
 def test_hangs_and_leaks_fail_one_rule_and_pytest_exits(run):
     leak, later = "basics::test_no_thread_is_leaked", "lifecycle::test_rewrite_keeps_its_place"
     result = run(
