@@ -5,10 +5,11 @@ operations are found in one pass, with no search.
 """
 
 import itertools
+import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Protocol
@@ -17,7 +18,7 @@ from sessionstore import ConflictError
 from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.failures import StoreRaised, Violation, require
 from sessionstore_testkit.harness.kit import Kit
-from sessionstore_testkit.harness.racing import contended, together
+from sessionstore_testkit.harness.racing import contended, named, together
 from sessionstore_testkit.harness.trace import ACTOR, Step
 
 
@@ -86,6 +87,13 @@ class History:
         except Violation as violation:
             raise Violation(violation.happened, None if whole_story else violation.steps) from None
 
+    def require_a_winner(self) -> None:
+        """Fail if no write was acknowledged."""
+        require(
+            any(write.outcome == "acknowledged" for write in self.writes),
+            "Every write was refused. Of writers that race, one at least must win.",
+        )
+
     def _last_step(self) -> Step:
         actor, steps = ACTOR.get(), reversed(self._kit.trace.steps)
         return next(step for step in steps if step.actor == actor and step.kind != "wait")
@@ -106,7 +114,7 @@ def check_history(writes: Sequence[Write], reads: Sequence[Read], final: Read) -
             happened = "raised ConflictError, which means that nothing was written, yet is stored"
         else:
             continue
-        rivals = [w.step for w in writes if w is not write and _overlap(w.step, write.step)]
+        rivals = rivals_of(write.step, (other.step for other in writes))
         raise _anomaly(
             f"The write of {write.token!r} {happened}.", write.step, *rivals[:2], final.step
         )
@@ -137,8 +145,14 @@ def _check_freshness(operations: list[tuple[Step, int, int]]) -> None:
             )
 
 
-def _overlap(one: Step, other: Step) -> bool:
-    return one.began < (other.ended or 0) and other.began < (one.ended or 0)
+def rivals_of(write: Step, steps: Iterable[Step]) -> list[Step]:
+    """The other writes among these steps that were under way during this one, finished or not."""
+    return [
+        step
+        for step in steps
+        if step.kind == "write" and step is not write
+        if step.began < (write.ended or math.inf) and write.began < (step.ended or math.inf)
+    ]
 
 
 def _anomaly(happened: str, *steps: Step) -> Violation:
@@ -165,15 +179,12 @@ def run_freely(kit: Kit[Any], writers: Sequence[Log], readers: Sequence[Log]) ->
             if next(finished) == len(writers):
                 done.set()
 
-    racers = {name: partial(write, log) for name, log in zip("ABCDEFGH", writers, strict=False)}
+    racers = named([partial(write, log) for log in writers])
     for number, log in enumerate(readers, 1):
         racers[f"reader {number}"] = partial(keep_reading, kit, done, partial(history.read, log))
     together(kit, racers)
     history.check(writers[0])
-    require(
-        any(write.outcome == "acknowledged" for write in history.writes),
-        "Every write was refused. Of writers that race, one at least must win.",
-    )
+    history.require_a_winner()
 
 
 def run_apart(kit: Kit[Any], logs: Sequence[Log]) -> None:
@@ -185,4 +196,4 @@ def run_apart(kit: Kit[Any], logs: Sequence[Log]) -> None:
             history.append(log.append)
             history.check(log)
 
-    together(kit, {name: partial(write, log) for name, log in zip("ABCDEFGH", logs, strict=False)})
+    together(kit, named([partial(write, log) for log in logs]))

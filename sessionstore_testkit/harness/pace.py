@@ -40,6 +40,8 @@ class Pace:
         self.hangs = 0
         self.missed_events = 0
         self.slowest_event = 0.0
+        self.keeps_rivals_out = False
+        """Whether a writer has been seen to wait for a mutator that the kit was holding."""
 
     def record(self, seconds: float) -> None:
         """Note how long a call took."""

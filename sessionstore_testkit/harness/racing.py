@@ -3,10 +3,12 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
+from itertools import repeat
+from string import ascii_uppercase
 from types import FrameType
 from typing import Any, Generic, TypeVar
 
@@ -31,15 +33,29 @@ def acting_as(actor: str) -> Iterator[None]:
         ACTOR.reset(token)
 
 
-def dawdle(action: Callable[[], T]) -> T:
-    """Pause after each I/O step of this thread, so that the gaps between them are wide."""
-    pauses = iter(range(40))
+def named(actions: Sequence[Callable[[], T]]) -> dict[str, Callable[[], T]]:
+    """Name racers A, B, C and so on."""
+    return dict(zip(ascii_uppercase, actions, strict=False))
+
+
+def pauser(
+    seconds: float, count: int, also: Container[str] = ()
+) -> Callable[[FrameType, str, Any], None]:
+    """A profile function that pauses after the first I/O steps, and built-ins named in `also`."""
+    pauses = repeat(True, count)
 
     def pause(frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_return" and is_io_step(frame, function) and next(pauses, None) is not None:
-            time.sleep(0.002)
+        if event != "c_return" or frame.f_code.co_filename.startswith("<frozen importlib"):
+            return
+        if (function.__name__ in also or is_io_step(frame, function)) and next(pauses, False):
+            time.sleep(seconds)
 
-    sys.setprofile(pause)
+    return pause
+
+
+def dawdle(action: Callable[[], T]) -> T:
+    """Pause after each I/O step of this thread, so that the gaps between them are wide."""
+    sys.setprofile(pauser(0.002, 40))
     try:
         return action()
     finally:
@@ -134,17 +150,23 @@ class Interference(Generic[T]):
     def hold(self, seen: str) -> None:
         """Call this from A's mutator, saying what it was given."""
         self._kit.trace.remark(f"its mutator is given {seen}", self._held_name)
-        moment = self._kit.pace.moment
-        if self._rivals and time.monotonic() - self._released > 1 + 5 * moment:
+        if self._rivals and time.monotonic() - self._released > 1 + 5 * self._kit.pace.moment:
             self._turns = iter(())  # A backs off for longer each time: let it through.
         if (self._rivals and not self._rivals[-1].done()) or next(self._turns, None) is None:
             return
         self.rival_has_read.clear()
         self._rivals.append(spawn(self._rival_name, self._rival))
-        if wait(self._rivals[-1:], moment).not_done and self.rival_has_read.is_set():
-            wait(self._rivals[-1:], 5 * moment)
+        self._wait_for_rival()
         self._kit.trace.remark("its mutator, held until now, returns", self._held_name)
         self._released = time.monotonic()
+
+    def _wait_for_rival(self) -> None:
+        """Until a store is known to keep B out, a B that is late is taken to be merely slow."""
+        pace, rival = self._kit.pace, self._rivals[-1:]
+        if len(self._rivals) == 1 and not pace.keeps_rivals_out:
+            pace.keeps_rivals_out = bool(wait(rival, 0.3 + 6 * pace.moment).not_done)
+        elif wait(rival, pace.moment).not_done and self.rival_has_read.is_set():
+            wait(rival, 5 * pace.moment)
 
     def results(self) -> list[T]:
         """Wait for B's attempts."""
