@@ -39,6 +39,8 @@ optional capability is detected.
 - Refuse, with nothing changed, NaN, NUL, a lone surrogate, an integer past 64 bits, or an id or
   prefix outside `[A-Za-z0-9_-]{1,128}`. Each refusal but NaN's is an advisory on the certificate.
   Silently changing or merging such a value or id is a failure.
+- Give `-0.0` back as `0.0`, which equals it. That is an advisory too.
+- Count `ttl` in whole seconds.
 """
 
 
@@ -75,7 +77,7 @@ def _bridged() -> Iterator[str]:
     for module, suite in common.items():
         yield from _group(module, suite, 3)
     for bridge in others:
-        basis = "the contract" if bridge.suite is SUITE else "message histories"
+        basis = "the contract" if bridge.suite.client is SUITE.client else "message histories"
         yield f"\n## {bridge.title} bridge\n\nThe rules of {basis} apply.\n"
         yield from _table("Not offered | Why", bridge.lacks)
         for module in bridge.suite.groups:

@@ -140,6 +140,8 @@ def test_refused_save_changes_nothing(kit: Bench) -> None:
             change.new = change.new.model_copy(update={"state": state([value])})
             if refusal(partial(change.make, kit.store)):
                 require(change.views_agree(kit.store), _DISAGREE)
+                if kind == "first" and not change.by_id(kit.store):
+                    kit.store.expect_no_session([change.new], "The save was refused, yet")
     for field, forbidden in kit.cases([("status", PENDING), ("session_id", kit.fresh("chat"))]):
         saved = kit.store.turn()
         edit = Edit({field: forbidden, "state": state("refused")})

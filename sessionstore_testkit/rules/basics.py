@@ -3,13 +3,13 @@
 import time
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 from hypothesis import strategies as st
 
-from sessionstore import SnapshotStatus
-from sessionstore_testkit.harness.compare import require_same, show
+from sessionstore import SessionSnapshot, SnapshotStatus
+from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.explore import explore
 from sessionstore_testkit.harness.failures import Violation, refusal, require, unless_refused
 from sessionstore_testkit.harness.leaks import check_threads_end
@@ -21,13 +21,13 @@ from sessionstore_testkit.snapshots.data import (
     Snapshot,
     artifact,
     at,
-    fields_of,
     id_of,
     message,
     session_of,
     state,
     state_of,
 )
+from sessionstore_testkit.snapshots.fields import expect_every_field, same_fields
 from sessionstore_testkit.snapshots.mutators import Described, Edit, Put
 from sessionstore_testkit.snapshots.store import Bench, expect
 
@@ -36,19 +36,6 @@ _TIMES = st.builds(
     st.datetimes(datetime(1999, 1, 1), datetime(2040, 1, 1)),
     st.sampled_from([0, 120, 345, -480]),
 )
-
-
-def _same_fields(want: Snapshot, got: Snapshot | None, happened: str) -> None:
-    require_same(fields_of(want), fields_of(expect(want, got, happened)), happened)
-
-
-def _expect_every_field(kit: Bench, want: Snapshot) -> None:
-    with kit.trace.aside():
-        _same_fields(want, kit.store.get(id_of(want)), "Read by id, it is not as saved")
-    with kit.trace.aside():
-        _same_fields(
-            want, kit.store.latest(session_of(want)), "Read by session, it is not as saved"
-        )
 
 
 @rule(cause="A write is buffered, or one of the two lookups is not kept up to date.")
@@ -87,9 +74,7 @@ def test_mutator_is_given_the_stored_snapshot(kit: Bench) -> None:
     parent = kit.store.turn(**fields)
     kit.store.turn(parent)
     stored = expect(parent, kit.store.get(id_of(parent)), "A saved snapshot does not come back")
-    _same_fields(
-        stored, kit.store.shown_to_mutator(id_of(parent)), "The mutator's argument differs"
-    )
+    same_fields(stored, kit.store.shown_to_mutator(id_of(parent)), "The mutator's argument differs")
     unknown = kit.store.shown_to_mutator(kit.fresh("snap"))
     require(unknown is None, "For a new id the mutator must be given None.")
 
@@ -120,7 +105,7 @@ def test_save_returns_what_was_stored(kit: Bench) -> None:
         returned, stored = kit.store.save(snapshot_id, mutator), kit.store.get(snapshot_id)
         if stored is None:
             raise Violation("The saved snapshot cannot be read.")
-        _same_fields(stored, returned, "What save_snapshot returned is not what it stored")
+        same_fields(stored, returned, "What save_snapshot returned is not what it stored")
 
 
 @rule(cause="The record's key, or its id field, is taken from the snapshot and not the argument.")
@@ -194,6 +179,14 @@ def test_defaults_are_filled(kit: Bench) -> None:
     )
 
 
+@rule(cause="Defaults are applied only to a new snapshot, or a rewrite inherits the old status.")
+def test_rewrite_defaults_its_status(kit: Bench) -> None:
+    """A rewrite of an unfinished snapshot that gives no `status` completes it."""
+    saved = kit.store.rewrite(kit.store.add(status=PENDING), status=None)
+    want = saved.model_copy(update={"status": COMPLETED})
+    kit.store.expect_in_both_views(want, "The status did not default to completed")
+
+
 @rule(cause="`state.session_id` is preferred, though it is only a fallback.")
 def test_own_session_wins(kit: Bench) -> None:
     """A snapshot that has a `session_id` belongs to that session, whatever its state says."""
@@ -230,37 +223,49 @@ def test_fields_are_kept(kit: Bench) -> None:
     saved = kit.store.add(
         session_id=session_id, created_at=at(1.5), status=PENDING, state=content, **optional
     )
-    _expect_every_field(kit, saved)
+    expect_every_field(kit, saved)
     for changes in (
         {"heartbeat_at": at(9)},
+        {"heartbeat_at": at(2), "updated_at": at(-60)},
         dict.fromkeys(optional),
         {**optional, "status": FAILED},
     ):
         saved = kit.store.rewrite(saved, **changes)
-        _expect_every_field(kit, saved)
+        expect_every_field(kit, saved)
     if kit.offers("free_form"):
-        _expect_every_field(kit, kit.store.rewrite(saved, finish_reason="", error={}))
-        _expect_every_field(kit, kit.store.add(finish_reason="Its own reason " * 20))
+        expect_every_field(kit, kit.store.rewrite(saved, finish_reason="", error={}))
+        expect_every_field(kit, kit.store.add(finish_reason="Its own reason " * 20))
+    for status, year in zip(SnapshotStatus, cycle([1999, 2039]), strict=False):
+        times = dict.fromkeys(["created_at", "updated_at", "heartbeat_at"], at(0).replace(year))
+        kit.trace.restart()
+        expect_every_field(kit, kit.store.add(None, status=status, **optional | times))
     drafts = st.fixed_dictionaries(
         {"created_at": _TIMES, "status": st.sampled_from(SnapshotStatus)},
         optional={"updated_at": _TIMES, "heartbeat_at": _TIMES, "finish_reason": st.just("stop")},
     )
-    explore(kit, drafts, lambda fields: _expect_every_field(kit, kit.store.add(None, **fields)))
+    explore(kit, drafts, lambda fields: expect_every_field(kit, kit.store.add(None, **fields)))
 
 
-@rule(cause="Only the known fields are copied into the record.", needs="free_form")
+@rule(
+    cause="Only the known fields are copied, or a rewrite is merged into the record.",
+    needs="free_form",
+)
 def test_unknown_fields_survive(kit: Bench) -> None:
-    """Unknown fields of a snapshot and of its state survive a round trip and a rewrite."""
+    """Unknown fields of a snapshot and of its state survive a round trip and a rewrite, which
+    can also change or remove them."""
     content = state(1, futureField={"a": [1]})
     saved = kit.store.add(status=PENDING, state=content, traceId="t1", added_later=[{"b": None}])
-    _expect_every_field(kit, saved)
-    _expect_every_field(kit, kit.store.rewrite(saved, status=COMPLETED))
+    expect_every_field(kit, saved)
+    expect_every_field(kit, kit.store.rewrite(saved, status=COMPLETED))
+    known = {name: getattr(saved, name) for name in SessionSnapshot.model_fields}
+    known |= {"status": COMPLETED, "state": state(1)}
+    expect_every_field(kit, kit.store.put(kit.store.draft(None, **known, traceId="t2")))
 
 
 @rule(cause="A foreign key, or a diff against a parent that is taken to exist.")
 def test_parent_need_not_exist(kit: Bench) -> None:
     """A snapshot may name a parent that the store does not hold, and keeps that name."""
-    _expect_every_field(kit, kit.store.turn(parent_id=kit.fresh("absent")))
+    expect_every_field(kit, kit.store.turn(parent_id=kit.fresh("absent")))
 
 
 @rule(cause="`if state` or `state or ...` treats an empty state as none, or the reverse.")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.failures import StoreRaised, require
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.racing import contended
@@ -20,7 +21,7 @@ def test_gone_from_every_view(kit: Bench) -> None:
     """Every snapshot of the session, on any branch, is gone from every view and every instance."""
     stores = [kit.store, kit.second()] if kit.offers("shared") else [kit.store]
     root = kit.store.add()
-    family = [root, kit.store.add(root, status=PENDING), kit.store.add(root, status=ABORTED)]
+    family = [root, *(kit.store.add(root, status=status) for status in SnapshotStatus)]
     for store in stores:
         store.expect_in_both_views(family[-1], "A saved snapshot does not come back")
     kit.store.delete(session_of(root))

@@ -22,6 +22,7 @@ from sessionstore_testkit.snapshots.data import (
 )
 from sessionstore_testkit.snapshots.machine import STATUSES
 from sessionstore_testkit.snapshots.model import leaves
+from sessionstore_testkit.snapshots.mutators import Put
 from sessionstore_testkit.snapshots.store import Bench, Store, expect
 
 
@@ -88,6 +89,24 @@ def test_newest_are_kept(kit: Bench) -> None:
             chain.append(store.turn(chain[-1] if chain else None, created_at=at(turn * clock)))
             _expect_newest(store, chain, limit)
         store.expect_history(chain[-limit:], "After pruning, list_snapshots is wrong")
+
+
+@rule(cause="Only a plain save of a new snapshot prunes.")
+def test_every_kind_of_save_prunes(kit: Bench) -> None:
+    """A chain is also cut to N by the rewrite that completes its latest turn, by a save with no
+    id argument, and by a conditional save."""
+    for limit in kit.cases([1, 2]):
+        store = _limited(kit, limit)
+        chain = store.chain(limit)
+        chain.append(store.rewrite(store.turn(chain[-1], status=PENDING), status=COMPLETED))
+        _expect_newest(store, chain, limit)
+        if kit.offers("minting"):
+            chain.append(store.draft(chain[-1]))
+            store.save(None, Put(chain[-1], show_id=True))
+            _expect_newest(store, chain, limit)
+        if kit.offers("conditional"):
+            chain.append(store.put(store.draft(chain[-1]), if_latest=chain[-1].snapshot_id))
+            _expect_newest(store, chain, limit)
 
 
 @rule(cause="0 is taken as a length, and `chain[:-0]` or `chain[0:]` does the rest.")

@@ -21,9 +21,12 @@ from sessionstore_testkit.snapshots.contests import (
 )
 from sessionstore_testkit.snapshots.data import (
     ABORTED,
+    ABORTING,
     COMPLETED,
     PENDING,
+    TERMINAL,
     Snapshot,
+    at,
     id_of,
     message,
     session_of,
@@ -31,6 +34,7 @@ from sessionstore_testkit.snapshots.data import (
     state_of,
 )
 from sessionstore_testkit.snapshots.duels import (
+    Duel,
     Hook,
     Saved,
     duels,
@@ -158,15 +162,16 @@ def test_lost_update_of_a_large_state(kit: Bench) -> None:
     append_race(kit, partial(forced, kit), store, store, store.add(state=content))
 
 
-@rule(cause="The version check compares only part of the snapshot, such as its state or status.")
+@rule(
+    cause="The version check compares only part of the snapshot, such as its state or status, or "
+    "one kind of write skips it."
+)
 def test_different_fields_both_land(kit: Bench) -> None:
-    """A heartbeat that races a change of another field undoes nothing, and is not undone."""
-    for duel in duels(kit):
+    """A heartbeat or a change of status that races a change of another field undoes nothing, and
+    is not undone."""
+
+    def race(duel: Duel, *changes: dict[str, Any]) -> None:
         turn = kit.store.add(status=PENDING)
-        changes: list[dict[str, Any]] = [
-            {"state": state("progress")},
-            {"heartbeat_at": turn.created_at},
-        ]
         a, b = (saving(kit.store, turn, Edit(change)) for change in changes)
         results, stored = duel(a, b), kit.store.get(id_of(turn))
         for (field,), result in zip(changes, results, strict=True):
@@ -174,6 +179,13 @@ def test_different_fields_both_land(kit: Bench) -> None:
                 isinstance(result, StoreRaised) or getattr(stored, field) != getattr(turn, field),
                 f"The change of {field} was acknowledged and then lost.",
             )
+
+    progress: dict[str, Any] = {"state": state("progress")}
+    beat: dict[str, Any] = {"heartbeat_at": at(1)}
+    for duel in duels(kit):
+        race(duel, progress, beat)
+    for change in kit.cases([beat, *({"status": status} for status in (ABORTING, *TERMINAL))]):
+        race(partial(forced, kit), change, progress)
 
 
 @rule(

@@ -1,7 +1,10 @@
 """Size changes nothing."""
 
+from functools import partial
+
 from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.compare import require_same
+from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import FAILED, artifact, id_of, message, state
 from sessionstore_testkit.snapshots.sizing import (
@@ -67,6 +70,19 @@ def test_past_record_limits(kit: Bench) -> None:
         check_sizes(kit, kit.store, [length, 10], place + 1)
 
 
+@rule(cause="Only one part of the state is split into shards, or only a first save is.")
+def test_any_part_past_record_limits(kit: Bench) -> None:
+    """A rewrite can take `custom`, or an artifact, past every record limit, as messages can."""
+    *_, incompressible, length = corpus.RECORD_LIMITS
+    text = corpus.noise(kit.random, incompressible).ljust(length, "x")  # Kind to slow servers.
+    kit.allowance = 2 * length / 1e6
+    saved = kit.store.add()
+    for place in (0, 2):
+        saved = kit.store.rewrite(saved, state=holding(text, place))
+        kit.store.expect_stored(saved, f"A state with {length:,} characters came back changed")
+    kit.store.rewrite(saved, state=state())
+
+
 @rule(cause="Messages are read back one page at a time, or in the order of their keys as text.")
 def test_many_messages(kit: Bench) -> None:
     """A state with thousands of messages comes back whole and in order."""
@@ -77,14 +93,22 @@ def test_many_messages(kit: Bench) -> None:
 
 @rule(cause="A list, an object or the error is cut to fit a column, a batch or a page.")
 def test_every_part_can_be_large(kit: Bench) -> None:
-    """Many artifacts, a long list, an object with many keys and a long error come back whole."""
+    """Many artifacts, a long list, an object with many keys and an error of 70 kB come back whole.
+    An error past a record's limit may be refused, but not cut."""
     kit.allowance += 10
     custom = {"list": list(range(12_000)), "object": {f"k{n}": n for n in range(1100)}}
     content = state(custom, artifacts=[artifact(str(n)) for n in range(260)])
-    error = {"message": corpus.noise(kit.random, 10_000)}
-    saved = kit.store.add(status=FAILED, state=content, error=error)
-    got = expect(saved, kit.store.get(id_of(saved)), "A wide state came back changed")
-    require_same(error["message"], (got.error or {}).get("message"), "A long error has changed")
+    kit.store.expect_stored(kit.store.add(state=content), "A wide state came back changed")
+    for length in kit.cases([70_000, corpus.RECORD_LIMITS[1]]):
+        text = corpus.noise(kit.random, length)
+        failed = kit.store.draft(status=FAILED, error={"message": text})
+        if refused := refusal(partial(kit.store.put, failed)):
+            if length < corpus.RECORD_LIMITS[0]:
+                raise refused
+            kit.store.expect_absent(failed, "The save was refused, yet")
+        else:
+            got = expect(failed, kit.store.get(id_of(failed)), "A long error was not stored")
+            require_same(text, (got.error or {}).get("message"), "A long error has changed")
 
 
 @rule(cause="A chain is rebuilt by recursion or to a fixed depth, or only one page of it is read.")

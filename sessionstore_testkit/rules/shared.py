@@ -1,5 +1,6 @@
 """Instances that are built with the same arguments are one store."""
 
+from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import ABORTED, COMPLETED, PENDING, at, state
@@ -65,9 +66,10 @@ def test_reopening(kit: Bench) -> None:
     latest = store.turn(root, created_at=at(30))
     late = store.turn(root, created_at=at(20))
     root = store.rewrite(root, status=ABORTED, state=state({"a": [1, 1.0, True, None, "é\u2028"]}))
+    others = [store.turn(status=status) for status in SnapshotStatus]
     store.close()
     reopened = kit.open("reopened")
-    for snapshot in (root, older, latest, late):
+    for snapshot in (root, older, latest, late, *others):
         reopened.expect_stored(snapshot, "After reopening, a snapshot is not as saved")
     reopened.expect_latest(latest, "After reopening, the latest has changed")
     reopened.expect_history([root, older, latest, late], "After reopening, list_snapshots is wrong")

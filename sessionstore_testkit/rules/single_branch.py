@@ -2,16 +2,10 @@
 
 from typing import Any
 
+from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import (
-    ABORTED,
-    COMPLETED,
-    PENDING,
-    Snapshot,
-    at,
-    session_of,
-)
+from sessionstore_testkit.snapshots.data import COMPLETED, PENDING, Snapshot, at, session_of
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 
@@ -42,9 +36,7 @@ def test_several_leaves_are_refused(kit: Bench) -> None:
     """A lookup by session fails while the session has several leaves. Lookups by id work."""
     store = _strict(kit)
     forks: list[dict[str, Any]] = [
-        {},
-        {"status": ABORTED},
-        {"status": PENDING},
+        *({"status": status} for status in SnapshotStatus),
         {"created_at": at(-60)},
         {"parent_id": None},
     ]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from sessionstore import Context
 from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import StoreRaised, require, unless_refused
 from sessionstore_testkit.harness.histories import run_apart
@@ -28,6 +27,7 @@ from sessionstore_testkit.snapshots.data import (
 from sessionstore_testkit.snapshots.duels import duels, saving
 from sessionstore_testkit.snapshots.sizing import USUAL_SHARD, holding, open_finely_sharded
 from sessionstore_testkit.snapshots.store import Bench, SnapshotLog, Store, expect_listing
+from sessionstore_testkit.snapshots.tenancy import Tenants
 from sessionstore_testkit.snapshots.watcher import Watcher
 
 _LEFT_OUT = "The prefix is left out of one key, query or cache, or `context` is not passed along."
@@ -38,29 +38,9 @@ _FAMILIES = [
 ]
 
 
-class _Tenants:
-    """Gives a view of one store for any prefix: by `context`, or else an instance for each."""
-
-    def __init__(self, kit: Bench, by_context: bool, **options: Any) -> None:
-        self._kit, self._options = kit, options
-        self._common = kit.open(prefix=self._prefix, **options) if by_context else None
-        self._views: dict[str, Store] = {}
-
-    def __getitem__(self, prefix: str) -> Store:
-        if self._common:
-            return self._common.within({"tenant": prefix})
-        if prefix not in self._views:
-            name = f"tenant{self._kit.tick('view')}"
-            self._views[prefix] = self._kit.open(name, prefix=prefix, **self._options)
-        return self._views[prefix]
-
-    def _prefix(self, context: Context | None) -> str:
-        return str((context or {}).get("tenant", f"nobody{self._kit.suffix}"))
-
-
-def _arrangements(kit: Bench, **options: Any) -> Iterator[_Tenants]:
+def _arrangements(kit: Bench, **options: Any) -> Iterator[Tenants]:
     for feature in kit.cases(filter(kit.offers, ["prefix_string", "prefix_function"])):
-        yield _Tenants(kit, feature == "prefix_function", **options)
+        yield Tenants(kit, feature == "prefix_function", **options)
 
 
 def _pairs(kit: Bench, **options: Any) -> Iterator[tuple[Store, Store]]:
@@ -162,7 +142,7 @@ def test_leaves_are_counted_apart(kit: Bench) -> None:
 def test_similar_prefixes(kit: Bench) -> None:
     """Prefixes are opaque, like ids. Refusing an unusual one is an advisory."""
 
-    def check(tenants: _Tenants, family: list[str]) -> None:
+    def check(tenants: Tenants, family: list[str]) -> None:
         common = tenants[kit.fresh("tenant")].draft()
 
         def write(prefix: str) -> None:
@@ -202,7 +182,7 @@ def test_no_id_crosses_over(kit: Bench) -> None:
 @rule(cause="The current tenant is kept on the instance between steps.", needs="prefix_function")
 def test_concurrent_requests(kit: Bench) -> None:
     """Requests of different tenants that run at once on one instance stay apart."""
-    tenants = _Tenants(kit, by_context=True)
+    tenants = Tenants(kit, by_context=True)
     views = [tenants[kit.fresh("tenant")] for _ in range(3)]
     for duel in duels(kit):
         hers = views[0].draft()

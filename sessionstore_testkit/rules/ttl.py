@@ -1,30 +1,41 @@
 """With `ttl`, a session expires whole, that many seconds after its last write."""
 
-import math
 import time
 from collections.abc import Callable
+from itertools import pairwise
 
 from sessionstore_testkit.harness.failures import Violation, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import PENDING, Snapshot, at, id_of, session_of
+from sessionstore_testkit.snapshots.expiry import (
+    TOLERANCE,
+    Life,
+    expiring,
+    follow,
+    shortest_ttl,
+    timed,
+    whole_ttl,
+)
 from sessionstore_testkit.snapshots.mutators import Put
 from sessionstore_testkit.snapshots.store import Bench, Store, expect
+from sessionstore_testkit.snapshots.tenancy import Tenants
 
 View = Callable[[list[Snapshot]], object]
 """Whether one way of looking still shows a session."""
 
-_SLACK = 2.0
-"""How late a session may expire: clocks that count whole seconds can be one out at each end."""
+_TICK = 1.0
+"""A clock may count whole seconds. A session can then end a tick early, or up to two late."""
+_SKEW = 0.3
+"""How far a server's clock may be from its client's."""
 
 
-def _expiring(kit: Bench, ttl: int) -> Store:
-    """Under a prefix of its own if possible, out of the way of data that is not the kit's."""
-    prefix = {"prefix": kit.fresh("expiring")} if kit.offers("prefix_string") else {}
-    return kit.open(ttl=ttl, **prefix)
+def _longest(kit: Bench, ttl: float) -> float:
+    return ttl + 2 * _TICK + 10 * kit.pace.moment
 
 
-def _shortest_ttl(kit: Bench) -> int:
-    return math.ceil(40 * kit.pace.call) or 1
+def _telling_ttl(kit: Bench) -> int:
+    """Long enough to tell a fault from a coarse clock."""
+    return whole_ttl(kit) + 3
 
 
 def _sleep_until(kit: Bench, moment: float, began: float) -> None:
@@ -45,31 +56,34 @@ def _views(kit: Bench, store: Store) -> dict[str, View]:
     return views
 
 
+def _two_tenants(kit: Bench, ttl: float) -> list[Store]:
+    """Or just one, if the store has no tenants."""
+    if not kit.offers("tenants"):
+        return [expiring(kit, ttl)]
+    tenants = Tenants(kit, by_context=kit.offers("prefix_function"), ttl=ttl)
+    return [tenants[kit.fresh("alice")], tenants[kit.fresh("bob")]]
+
+
 @rule(
     cause="Expiry is checked in one method and not another, a read or a declined save renews it, "
     "or a write to an expired session brings its old snapshots back."
 )
 def test_session_expires_whole(kit: Bench) -> None:
-    """A session expires in every view at once, even if it is being read or others are being
-    written. Its ids can then be used again, and nothing of it comes back."""
-    ttl = _shortest_ttl(kit)
-    store, began = _expiring(kit, ttl), time.monotonic()
+    """A session expires in every view at once, even if it is being read. Its ids can then be used
+    again, and nothing of it comes back."""
+    ttl = shortest_ttl(kit)
+    store, began = expiring(kit, ttl), time.monotonic()
     views = _views(kit, store)
     # A session for each view, so that none can lean on another's having tidied up.
     reused = store.chain(2)
     chains = {name: [root := store.add(), store.add(root, status=PENDING)] for name in views}
-    polled = store.chain(1)
-    written = time.monotonic()
-    deadline = written + ttl + _SLACK + 10 * kit.pace.moment
-    while True:
-        with kit.trace.aside():
-            asked = time.monotonic()
-            if not (store.latest(session_of(polled[0])) and store.get(id_of(polled[0]))):
-                break
-            store.shown_to_mutator(id_of(polled[0]))
-            require(asked < deadline, f"It is still there {asked - written:.1f} s after its write.")
-        time.sleep(ttl / 10)
-    _sleep_until(kit, written + ttl, began)
+    polled = Life(store)
+    kit.trace.remark("that session is read again and again, and by a mutator that declines")
+    while polled.goes_on():
+        age = polled.at_least
+        require(age < _longest(kit, ttl), f"It is still there {age:.1f} s after its write.")
+        time.sleep(ttl / 20)
+    _sleep_until(kit, polled.written + ttl, began)
     grace = time.monotonic() + 3 * kit.pace.moment
     for name, chain in chains.items():
         with kit.trace.aside():
@@ -80,40 +94,76 @@ def test_session_expires_whole(kit: Bench) -> None:
     store.add(session_id=reused[0].session_id)
     for old in reused:
         store.expect_absent(old, "A write to an expired session brought its past back")
-    # No read here, since on a slow store this could itself expire before one.
-    again = store.draft(snapshot_id=polled[0].snapshot_id, status=PENDING)
-    expect(again, store.save(again.snapshot_id, Put(again)), "An expired id cannot be used again")
+    # No read here, since this could itself expire before one, or even before the save returns.
+    again = store.draft(snapshot_id=polled.snapshot.snapshot_id, status=PENDING)
+    saved = store.save(again.snapshot_id, Put(again)) or store.save(again.snapshot_id, Put(again))
+    expect(again, saved, "An expired id cannot be used again")
 
 
-@rule(cause="Each snapshot has its own expiry, or it runs from `created_at` or the first write.")
+@rule(
+    cause="Each snapshot has its own expiry, it runs from `created_at` or the first write, or its "
+    "key lacks the prefix."
+)
 def test_any_write_renews_the_session(kit: Bench) -> None:
-    """A session lasts `ttl` seconds from its last write, be that a new turn or a rewrite, and
-    its oldest snapshot lasts as long as its newest. Other sessions are not renewed."""
-    for ttl in kit.cases(_shortest_ttl(kit) * factor for factor in (1, 3, 9)):
-        store, began = _expiring(kit, ttl), time.monotonic()
-        idle, extended, rewritten = store.add(), store.add(), store.add(status=PENDING)
-        kept = [extended, rewritten, store.add(rewritten)]
-        written = time.monotonic()
+    """A session lasts `ttl` seconds from its last write, be that a new turn, an earlier branch or
+    a rewrite, and its oldest snapshot lasts as long as its newest. Other sessions, and another
+    tenant's of the same id, are not renewed."""
+    for ttl in kit.cases([shortest_ttl(kit), _telling_ttl(kit), 3 * _telling_ttl(kit)]):
+        (store, *others), began = _two_tenants(kit, ttl), time.monotonic()
+        extended, branched, rewritten = store.add(), store.add(), store.add(status=PENDING)
+        latest = [store.add(branched), store.add(rewritten)]
+        idle = Life(store)  # The last, so it would outlive the others but for their renewal.
         _sleep_until(kit, began + 0.6 * ttl, began)
         renewed = time.monotonic()
-        kept.append(store.add(extended))
+        latest.append(store.add(extended))
+        store.add(branched, created_at=at(-60))
         store.rewrite(rewritten, heartbeat_at=at(1))
-        in_time = time.monotonic() < began + 0.9 * ttl
-        _sleep_until(kit, written + 1.1 * ttl, began)
+        busy = [(other, other.draft(other.put(idle.snapshot))) for other in others]
+        busy.append((store, store.draft()))
+        in_time = time.monotonic() < began + ttl - _TICK
+        steps = kit.trace.steps
+        while idle.goes_on():
+            require(idle.at_least < _longest(kit, ttl), "An idle session does not expire.")
+            kit.trace.steps = list(steps)
+            for writer, snapshot in busy:
+                writer.put(snapshot)
+            time.sleep(ttl / 20)
+        kit.trace.remark(f"{time.monotonic() - began:.1f} s have passed since the first write")
         try:
-            for snapshot in kept:
+            for snapshot in (extended, branched, rewritten):
                 store.expect_stored(snapshot, "Part of a session expired before its time")
-            for latest in kept[2:]:
-                store.expect_latest(latest, "A session expired before its time")
+            for snapshot in latest:
+                store.expect_in_both_views(snapshot, "A session expired before its time")
+            for other in others:
+                other.expect_stored(idle.snapshot, "A session expired with another tenant's")
         except Violation:
-            if in_time and time.monotonic() < renewed + 0.9 * ttl:
+            if in_time and time.monotonic() < renewed + ttl - _TICK:
                 raise
-            continue  # The machine was too slow to tell.
-        while store.get(id_of(idle)):
-            late = time.monotonic() - written
-            require(late < ttl + _SLACK + 10 * kit.pace.moment, "An idle session does not expire.")
-            kit.trace.steps = kit.trace.steps[-4:]
-            store.rewrite(kept[-1], heartbeat_at=at(late))
-            time.sleep(ttl / 5)
+            continue  # The machine may be too slow, or the store's clock too coarse, for this ttl.
         return
     raise Violation(f"Even with a ttl of {ttl} s, the session did not last through the calls.")
+
+
+@rule(cause="The ttl is scaled, capped, or given a margin of safety.")
+def test_lasts_as_long_as_told(kit: Bench) -> None:
+    """A session lasts `ttl` seconds, as nearly as a clock that counts whole seconds can tell."""
+    if kit.offers("brief_ttl"):
+        return  # The probe has seen a session end on time, to within a twentieth of a second.
+    ttl = whole_ttl(kit)
+    life = timed(kit, ttl)
+    if life.at_most > (1 - TOLERANCE) * ttl and life.at_least < (1 + TOLERANCE) * ttl:
+        return
+    # Sessions that begin all through a tick. A coarse clock is right, or a tick late, for one.
+    ttl = _telling_ttl(kit)
+    store, lives = expiring(kit, ttl), []
+    for _ in range(12):
+        kit.trace.restart()
+        lives.append(Life(store))
+        time.sleep(_TICK / 10)
+    margin = _SKEW + max(after.written - before.began for before, after in pairwise(lives))
+    follow(lives, ttl + _TICK + margin)
+    longest, shortest = max(life.at_most for life in lives), min(life.at_least for life in lives)
+    kit.trace.steps = kit.trace.steps[:2]
+    told = f"With a ttl of {ttl} s, each of {len(lives)} sessions"
+    require(longest > ttl - margin, f"{told} was gone within {longest:.1f} s.")
+    require(shortest < ttl + _TICK + margin, f"{told} was still there after {shortest:.1f} s.")

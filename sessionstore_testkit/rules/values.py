@@ -1,5 +1,6 @@
 """JSON comes back exactly."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -13,7 +14,7 @@ from sessionstore_testkit.harness.explore import explore
 from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import PENDING, Snapshot, id_of, message, state
+from sessionstore_testkit.snapshots.data import PENDING, Snapshot, id_of, message, state, state_of
 from sessionstore_testkit.snapshots.store import Bench, expect
 
 Place = Callable[[Any], dict[str, Any]]
@@ -93,8 +94,14 @@ def test_text(kit: Bench) -> None:
 
 @rule(cause="Numbers pass through a float, a decimal or a rounding format.")
 def test_numbers(kit: Bench) -> None:
-    """`1`, `1.0` and `true` stay distinct, and no integer or float loses a digit."""
+    """`1`, `1.0` and `true` stay distinct, and no integer or float loses a digit. `-0.0` equals
+    `0.0`, so losing its sign is only an advisory."""
     _check_all(kit, corpus.NUMBERS)
+    kit.trace.restart()
+    zero = kit.store.add(None, **_in_custom(-0.0))
+    kept: Any = state_of(expect(zero, kit.store.get(id_of(zero)), _CHANGED)).custom
+    if math.copysign(1, kept["v"]) > 0:
+        kit.advise("It drops the sign of a zero", -0.0)
 
 
 @rule(cause="Keys are used as field paths, filtered, escaped one way only, or changed in case.")

@@ -8,6 +8,7 @@ from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import Violation, refusal, require
+from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.leaks import check_threads_end
 from sessionstore_testkit.harness.racing import spawn, together
 from sessionstore_testkit.harness.suite import rule
@@ -193,13 +194,15 @@ def test_nothing_after_close(kit: Bench) -> None:
 @rule(cause="Events wait in a queue or a timer, and nothing checks on delivery for `close()`.")
 def test_close_drops_what_is_under_way(kit: Bench) -> None:
     """A change that was written just before `close()` arrives before that returns, or never."""
-    for _ in kit.cases(range(5)):  # One late event may be the scheduler's doing; five are not.
+    late: list[bool] = []
+    for _ in kit.cases(range(5)):  # The scheduler may make one event late, or one punctual.
         turn = kit.store.add(status=PENDING)
         watcher = _watching(kit, turn)
         kit.store.rewrite(turn, status=ABORTED)
         watcher.close()
         watcher.linger()
-        if not watcher.was_called_late:
+        late.append(watcher.was_called_late)
+        if late.count(False) == 2:
             return
     raise Violation(f"{watcher} was called after close() had returned.")
 
@@ -216,6 +219,19 @@ def test_nothing_for_another_id(kit: Bench) -> None:
     kit.store.rewrite(turn, status=ABORTED)
     watcher.wait_for(ABORTED, _MISSED)
     require(COMPLETED not in watcher.statuses, "The callback was told of another snapshot.")
+
+
+@rule(cause="The id is trimmed, cut short or read as a pattern on its way into a channel's name.")
+def test_any_id_can_be_watched(kit: Bench) -> None:
+    """Any id that the store takes can be watched."""
+    watchers = []
+    for name in tagged(["@@" + "X" * 100, " @@ ", "@@[a]*:'\xe9.", "@@a/b"]):
+        turn = kit.store.draft(snapshot_id=name, status=PENDING)
+        if accepted(kit, "snapshot id", name, partial(kit.store.put, turn)):
+            watchers.append(_watching(kit, turn))
+            kit.store.rewrite(turn, status=ABORTED)
+    for watcher in watchers:
+        watcher.wait_for(ABORTED, _MISSED)
 
 
 @rule(cause="Watchers are told before the save is checked and committed.")
@@ -239,18 +255,26 @@ def test_nothing_for_a_failed_save(kit: Bench) -> None:
 
 @rule(cause="Callbacks are not each called inside `try`, so one ends the save or the poller.")
 def test_raising_callback_harms_nobody(kit: Bench) -> None:
-    """A callback that raises harms neither the writer nor other watchers."""
+    """A callback that raises harms neither the writer nor other watchers, whichever event it
+    raises on. From the very first, the exception may reach its own subscriber."""
 
-    def fail(snapshot: Snapshot) -> None:
-        if snapshot.status != PENDING:
-            raise RuntimeError("from a callback, on purpose")
+    def raising_on(*statuses: SnapshotStatus) -> Watcher:
+        def fail(snapshot: Snapshot) -> None:
+            if snapshot.status in statuses:
+                raise RuntimeError("from a callback, on purpose")
 
-    turn = kit.store.add(status=PENDING)
-    before = _watching(kit, turn)
-    faulty = Watcher(kit.store, id_of(turn), react=fail)
-    faulty.wait_for(PENDING, _FIRST)
-    kit.trace.remark("its callback raises from now on", faulty.name)
+        kit.trace.remark(f"the next watcher's callback raises on {show(list(statuses))}")
+        return Watcher(kit.store, id_of(turn), react=fail)
+
+    turn = kit.store.draft(status=PENDING)
+    before = Watcher(kit.store, id_of(turn))
+    raising_on(PENDING)
+    kit.store.put(turn)
+    refusal(partial(raising_on, PENDING))
+    faulty = raising_on(ABORTING, ABORTED)
+    faulty.wait_for(PENDING, "One watcher's exception silenced another")
     after = _watching(kit, turn)
+    kit.store.rewrite(turn, heartbeat_at=at(1))
     kit.store.rewrite(turn, status=ABORTING)
     faulty.linger()
     kit.store.expect_stored(kit.store.rewrite(turn, status=ABORTED), "The write was undone")

@@ -5,6 +5,7 @@ seed and the servers' URLs, and send each finding back on its report.
 """
 
 import dataclasses
+import gc
 import pickle
 import re
 import sys
@@ -66,6 +67,8 @@ class Certification:
         rule_ids = {rule.id for rules in self._plan.values() for rule in rules}
         self._known = KnownFailures.read(settings.known, rule_ids)
         self._take_node_ids_from_arguments()
+        gc.freeze()  # Or every full collection would go through all that has been imported.
+        self._resources.callback(gc.unfreeze)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -125,7 +128,6 @@ class Certification:
             self._certificate = self._draw_up(session)
             for path in self._settings.reports:
                 try:
-                    path.parent.mkdir(parents=True, exist_ok=True)
                     certificate.write(self._certificate, path)
                     self._notes.append(f"certificate written to {path}")
                 except OSError as error:

@@ -7,6 +7,7 @@ from sessionstore_testkit.harness import probes
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.suite import Probe
 from sessionstore_testkit.snapshots.data import id_of
+from sessionstore_testkit.snapshots.expiry import keeps_a_brief_ttl
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 _PROMISES = ("minting", "session_required", "free_form", "watched_snapshots", "careful_pruning")
@@ -52,6 +53,7 @@ FEATURES: dict[str, Probe] = {
     "private": probes.private(_mark),
     "prefix_function": probes.trial(_takes_prefix_function, given="tenants"),
     "prefix_string": probes.trial(_takes_prefix_string, given="tenants"),
+    "brief_ttl": probes.trial(keeps_a_brief_ttl, given="ttl"),
     "async": probes.is_async,
     **dict.fromkeys(_PROMISES, probes.always),
 }

@@ -7,21 +7,8 @@ from sessionstore import Mutator, SnapshotStatus
 from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.failures import StoreRaised, require
 from sessionstore_testkit.harness.histories import History, run_freely
-from sessionstore_testkit.snapshots.data import (
-    ABORTED,
-    COMPLETED,
-    PENDING,
-    Snapshot,
-    state,
-)
-from sessionstore_testkit.snapshots.duels import (
-    Duel,
-    Hook,
-    duels,
-    hooked,
-    land_both,
-    saving,
-)
+from sessionstore_testkit.snapshots.data import ABORTED, COMPLETED, PENDING, Snapshot, state
+from sessionstore_testkit.snapshots.duels import Duel, Hook, duels, hooked, land_both, saving
 from sessionstore_testkit.snapshots.mutators import Append, Finish, tokens_of
 from sessionstore_testkit.snapshots.store import Bench, SnapshotLog, Store
 

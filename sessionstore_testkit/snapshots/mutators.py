@@ -7,12 +7,7 @@ from typing import Any
 
 from sessionstore import Mutator, SnapshotStatus
 from sessionstore_testkit.harness.compare import show
-from sessionstore_testkit.snapshots.data import (
-    Snapshot,
-    show_fields,
-    show_snapshot,
-    state_of,
-)
+from sessionstore_testkit.snapshots.data import Snapshot, show_fields, show_snapshot, state_of
 
 
 @dataclass(frozen=True)

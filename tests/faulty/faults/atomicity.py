@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 
 from sessionstore import SessionStoreError, UnavailableError
 from tests.faulty.faults.registry import caught_by
-from tests.faulty.sound import AsyncLocking, Files, Minimal
+from tests.faulty.sound import AsyncLocking, Files, Full, Minimal
 from tests.faulty.sound.asynchronous import round_trip
 from tests.faulty.sound.tables import FileTable
 
@@ -246,3 +246,17 @@ class KillSplitsTheViews(Files):
     """Each file is replaced atomically, but a kill can fall between snapshot and pointer."""
 
     open_table = RenamedOneByOne
+
+
+@caught_by("atomicity")
+class RefusedSessionIsListed(Full):
+    """A session is catalogued, outside the transaction, before its first snapshot is encoded."""
+
+    def write(self, tenant, new):
+        self.catalogue(tenant, new.session_id)
+        key = self.catalogue_key(tenant)
+        self.table.apply({key: self.table.get(key)})
+        super().write(tenant, new)
+
+    def is_listed(self, tenant, session_id):
+        return True

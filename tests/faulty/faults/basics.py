@@ -244,3 +244,41 @@ class RewriteRestampsCreatedAt(Minimal):
     def keep_session(self, old, new):
         super().keep_session(old, new)
         new.created_at = datetime.now(UTC)
+
+
+@caught_by("basics")
+class RewriteInheritsTheStatus(Minimal):
+    """A rewrite with no status leaves a pending snapshot pending."""
+
+    def keep_status(self, old, new):
+        new.status = new.status or old.status
+        super().keep_status(old, new)
+
+
+@caught_by("basics")
+class HeartbeatOnlyMovesOn(Minimal):
+    """The upsert keeps the greater heartbeat_at."""
+
+    def keep_status(self, old, new):
+        super().keep_status(old, new)
+        if old.heartbeat_at and new.heartbeat_at:
+            new.heartbeat_at = max(old.heartbeat_at, new.heartbeat_at)
+
+
+@caught_by("basics")
+class TimesEndIn2038(Minimal):
+    """created_at is clamped to what 32 bits hold."""
+
+    def fill(self, new):
+        super().fill(new)
+        new.created_at = min(new.created_at, datetime.fromtimestamp(2**31 - 1, UTC))
+
+
+@caught_by("basics")
+class UnknownFieldsAreMerged(Minimal):
+    """A rewrite sets the fields that it has, and unsets none that the model does not declare."""
+
+    def write(self, tenant, new):
+        old = self.read(tenant, new.snapshot_id)
+        kept = old.model_extra if old else {}
+        super().write(tenant, new.model_copy(update=kept | new.model_extra))

@@ -143,3 +143,57 @@ class ErrorColumnIsNarrow(Minimal):
         super().fill(new)
         if new.error and "message" in new.error:
             new.error = {**new.error, "message": new.error["message"][:4096]}
+
+
+@caught_by("shards")
+class CustomIsOneRecord(Minimal):
+    """Only the other parts are split, so `custom` has MongoDB's limit."""
+
+    part, limit = "custom", 16 * 2**20
+
+    def encode(self, document):
+        value = (document | (document["state"] or {})).get(self.part)
+        if len(super().encode(value)) > self.limit:
+            raise LimitExceededError("the record is too large")
+        return super().encode(document)
+
+
+@caught_by("shards")
+class MessagesAreOneRecord(CustomIsOneRecord):
+    """The same for the messages."""
+
+    part = "messages"
+
+
+@caught_by("shards")
+class ArtifactsAreOneRecord(CustomIsOneRecord):
+    """The same for the artifacts."""
+
+    part = "artifacts"
+
+
+@caught_by("shards")
+class ErrorIsATextColumn(CustomIsOneRecord):
+    """An error past MySQL's 64 KiB is refused."""
+
+    part, limit = "error", 65_535
+
+
+@caught_by("shards")
+class RewritesAreOneRecord(Minimal):
+    """Only a first save is split."""
+
+    def place(self, tenant, session, old, new):
+        if old and len(self.encode(self.to_document(new))) > 16 * 2**20:
+            raise LimitExceededError("the record is too large")
+        super().place(tenant, session, old, new)
+
+
+@caught_by("shard_size")
+class ShardsAreOneBatch(Full):
+    """All the shards go into one transaction, which takes 100, as DynamoDB's does."""
+
+    def split(self, data):
+        if len(shards := super().split(data)) > 100:
+            raise LimitExceededError("too many items in a transaction")
+        return shards

@@ -1,6 +1,7 @@
 """Watchers that miss, disorder or outlive their events."""
 
 import threading
+import time
 from contextlib import suppress
 
 from sessionstore import SnapshotStatus
@@ -119,11 +120,13 @@ class OneMorePollAfterClose(Sqlite):
     class subscription(Polled):
         def poll(self):
             super().poll()
-            threading.Event().wait(self.store.poll_interval)
-            with suppress(Exception):
-                snapshot = self.store.current(self.tenant, self.snapshot_id)
-                if self.is_news(snapshot):
-                    self.deliver(snapshot)
+            for _ in range(60):  # However late the write comes on a busy machine.
+                time.sleep(0.005)
+                with suppress(Exception):
+                    snapshot = self.store.current(self.tenant, self.snapshot_id)
+                    if self.is_news(snapshot):
+                        self.deliver(snapshot)
+                        break
 
 
 @caught_by("watch")
@@ -167,15 +170,22 @@ class FirstEventComesLate(Full):
     """The current snapshot is sent from a timer, and can arrive after a later status."""
 
     class subscription(Pushed):
+        first = None
+
         def start(self):
             if first := self.store.current(self.tenant, self.snapshot_id):
-                self.seen = first.status
-                threading.Timer(0.02, self.send_first, [first]).start()
+                self.seen, self.first = first.status, first
+                threading.Timer(0.3, self.send_first).start()
 
-        def send_first(self, first):
+        def deliver(self, snapshot):
+            super().deliver(snapshot)
+            self.send_first()
+
+        def send_first(self):
             with self.lock:
-                if not self.closed.is_set():
-                    self.deliver(first)
+                first, self.first = self.first, None
+                if first and not self.closed.is_set():
+                    super().deliver(first)
 
 
 @caught_by("watch")
@@ -218,10 +228,41 @@ class QueuedEventsOutliveClose(Full):
         sender = None
 
         def deliver(self, snapshot):
-            self.sender = threading.Timer(0.02, self.send, [self.sender, snapshot])
+            self.sender = threading.Thread(target=self.send, args=[self.sender, snapshot])
             self.sender.start()
 
         def send(self, previous, snapshot):
             if previous:
                 previous.join()
+                self.closed.wait(0.2)  # However late close() comes on a busy machine.
+                time.sleep(0.02)
             super().deliver(snapshot)
+
+
+@caught_by("watch")
+class FirstEventIsUnguarded(Full):
+    """The first event has no try block, even when it is the writer that creates the snapshot."""
+
+    class subscription(Pushed):
+        def deliver(self, snapshot):
+            self.deliver = super().deliver
+            self.callback(snapshot)
+
+
+@caught_by("watch")
+class HeartbeatsAreUnguarded(Full):
+    """A repeated status is sent by a path that has no try block."""
+
+    def notify(self, saved):
+        for watcher in self.watchers_of(saved):
+            if watcher.seen == saved.status and not watcher.closed.is_set():
+                watcher.callback(saved.model_copy(deep=True))
+        super().notify(saved)
+
+
+@caught_by("watch")
+class ChannelNamesAreCut(Full):
+    """It listens on the id's first 63 characters, as PostgreSQL does, and notifies all of it."""
+
+    def watchers_of(self, saved):
+        return [w for w in self.watchers if w.snapshot_id[:63] == saved.snapshot_id]

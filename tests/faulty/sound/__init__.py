@@ -20,6 +20,7 @@ from tests.faulty.sound.variants import (
     Optimistic,
     Rehearsing,
     Slow,
+    Truncating,
 )
 
 EVERY_CAPABILITY = {
@@ -41,6 +42,7 @@ SOUND = {
     Fussy: UNSHARED,
     Normalising: UNSHARED,
     Coarse: UNSHARED,
+    Truncating: {"watch", "ttl", "conditional", "history", "sessions", "delete"},
     NewestLeaf: set(),
     Chatty: {"shared", "watch"},
     Hoarding: UNSHARED,

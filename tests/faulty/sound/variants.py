@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, timedelta
 
-from sessionstore import ConflictError, SessionStoreError, SnapshotStatus
+from sessionstore import ConflictError, LimitExceededError, SessionStoreError, SnapshotStatus
 from tests.faulty.sound.full import Full, Sqlite
 from tests.faulty.sound.minimal import Minimal
 from tests.faulty.sound.tables import MemoryTable
@@ -185,6 +185,29 @@ class Coarse(Full):
         if snapshot_id is None and draft.snapshot_id and self.header(tenant, draft.snapshot_id):
             draft = draft.model_copy(update={"snapshot_id": None})
         return super().commit(tenant, snapshot_id, draft, **conditions)
+
+
+class Punctual(Full):
+    """Declares that `ttl` may be a fraction. Offers `ttl`, but no other option."""
+
+    def __init__(self, ttl: float | None = None):
+        super().__init__(ttl=ttl)
+
+
+class Truncating(Punctual):
+    """Declares `ttl` a float, but cuts it and the clock to whole seconds, so it expires early.
+    Drops the sign of a zero, as a decimal column does, and has a limit on the size of an error."""
+
+    def is_expired(self, session):
+        return self.ttl is not None and time.time() >= int(session.written_at) + int(self.ttl)
+
+    def decode(self, data):
+        return json.loads(data.decode(errors="surrogatepass"), parse_float=lambda n: float(n) + 0.0)
+
+    def fill(self, new):
+        if len(self.encode(new.error)) > 350_000:
+            raise LimitExceededError("only the state is split into shards")
+        super().fill(new)
 
 
 class NewestLeaf(Minimal):

@@ -1,90 +1,10 @@
-"""Pruning and expiry that take too much or too little."""
+"""Sessions that expire too soon, too late, or in part."""
 
 import time
 
-from sessionstore import SnapshotStatus
-from tests.faulty.faults.branching import ChildrenAreDeltas
 from tests.faulty.faults.registry import caught_by
 from tests.faulty.sound import Full
-
-
-@caught_by("pruning")
-class KeepsOneTooMany(Full):
-    """N + 1 snapshots remain."""
-
-    def kept(self, path):
-        return super().kept(path) + 1
-
-
-@caught_by("pruning")
-class KeepsOneTooFew(Full):
-    """N - 1 snapshots remain, when N is more than one."""
-
-    def kept(self, path):
-        needed = super().kept(path)
-        whole = all(info.status == SnapshotStatus.COMPLETED for info in path)
-        return max(1, needed - 1) if whole else needed
-
-
-@caught_by("pruning")
-class PrunesUnfinished(Full):
-    """An old snapshot that is still aborting is pruned."""
-
-    def may_prune(self, info):
-        return info.status != SnapshotStatus.PENDING
-
-
-@caught_by("pruning")
-class PrunesTheLastGoodTurn(Full):
-    """A run of failed turns pushes out the nearest completed ancestor."""
-
-    def kept(self, path):
-        return self.keep
-
-
-@caught_by("pruning")
-class PruningMakesALeaf(Full):
-    """It skips an unfinished snapshot but takes its child, which leaves it a leaf."""
-
-    def prunable(self, tenant, session):
-        path = self.path(tenant, session)
-        return [info.snapshot_id for info in path[self.kept(path) :] if self.may_prune(info)]
-
-
-@caught_by("pruning")
-class PrunesOtherBranches(Full):
-    """Once the chain is too long, whatever is finished and off it goes too."""
-
-    def prunable(self, tenant, session):
-        old = list(super().prunable(tenant, session))
-        path = {info.snapshot_id for info in self.path(tenant, session)}
-        others = [id for id in session.parents if id not in path] if old else []
-        return old + [id for id in others if self.may_prune(self.info(tenant, id))]
-
-
-@caught_by("pruning")
-class PrunesByTimestamp(Full):
-    """The chain is ordered by created_at, so a clock that stepped back loses the wrong turn."""
-
-    def path(self, tenant, session):
-        latest, *rest = super().path(tenant, session)
-        return [latest, *sorted(rest, key=lambda info: info.created_at, reverse=True)]
-
-
-@caught_by("pruning")
-class PrunesIntoAnotherSession(Full):
-    """It follows parent links out of the session."""
-
-    def prune(self, tenant, session, snapshot_id):
-        parent = session.parents[snapshot_id]
-        super().prune(tenant, session, snapshot_id)
-        if parent and parent not in session.parents:
-            self.remove(tenant, parent)
-
-
-@caught_by("pruning")
-class PruningBreaksDeltas(ChildrenAreDeltas, Full):
-    """What remains was stored as changes to a parent that is gone."""
+from tests.faulty.sound.variants import Punctual
 
 
 @caught_by("ttl")
@@ -181,3 +101,44 @@ class DeclinedSavesRenew(Full):
         if found:
             self.write_session(tenant, self.session(tenant, found.session_id))
         return found
+
+
+@caught_by("ttl")
+class ExpiresEarly(Full):
+    """A session lasts 70% of its ttl."""
+
+    def is_expired(self, session):
+        return self.ttl is not None and time.time() > session.written_at + 0.7 * self.ttl
+
+
+@caught_by("ttl")
+class TtlIsDoubled(Punctual):
+    """It is added on writing and again on reading, which at a ttl of 1 s looks like rounding."""
+
+    def touch(self, session):
+        session.written_at = time.time() + (self.ttl or 0)
+
+
+@caught_by("ttl")
+class OnlyTheLatestRenews(Punctual):
+    """A new snapshot that does not become the latest leaves the expiry as it was."""
+
+    def place(self, tenant, session, old, new, **conditions):
+        super().place(tenant, session, old, new, **conditions)
+        if old or session.latest == new.snapshot_id:
+            super().touch(session)
+
+    def touch(self, session):
+        pass
+
+
+@caught_by("ttl")
+class TenantsRenewEachOther(Full):
+    """The times of writing are kept by session id, without the prefix."""
+
+    def touch(self, session):
+        self.table.dump(("written", session.id), time.time())
+
+    def is_expired(self, session):
+        session.written_at = self.table.load(("written", session.id))
+        return super().is_expired(session)

@@ -1,0 +1,54 @@
+"""Faults that show for one status only."""
+
+import threading
+
+from sessionstore import SnapshotStatus
+from tests.faulty.faults.registry import caught_by
+from tests.faulty.sound import Full, Optimistic, Sqlite
+
+
+@caught_by("races")
+class AbortRequestSkipsTheCheck(Optimistic):
+    """Setting `aborting` is urgent, so it is written over whatever came in between."""
+
+    local = threading.local()
+
+    def mutate(self, mutator, current):
+        self.local.draft = mutator(current)
+        return self.local.draft
+
+    def is_unchanged(self, seen, now, attempt):
+        return seen == now or self.local.draft.status == SnapshotStatus.ABORTING
+
+
+@caught_by("shared")
+class OpeningSettlesAborts(Sqlite):
+    """A new instance takes a turn that was aborting when it started for aborted."""
+
+    def __init__(self, directory):
+        super().__init__(directory)
+        for session_id in self.list_sessions():
+            for info in self.list_snapshots(session_id):
+                if info.status == SnapshotStatus.ABORTING:
+                    self.save_snapshot(info.snapshot_id, self.aborted)
+
+    def aborted(self, snapshot):
+        return snapshot.model_copy(update={"status": SnapshotStatus.ABORTED})
+
+
+@caught_by("delete")
+class DeleteSparesTheAborting(Full):
+    """A turn that is being aborted is left for its worker to remove."""
+
+    def owned(self, tenant, session):
+        infos = (self.info(tenant, id) for id in super().owned(tenant, session))
+        return [info.snapshot_id for info in infos if info.status != SnapshotStatus.ABORTING]
+
+
+@caught_by("single_branch")
+class AbortingLeavesAreNotCounted(Full):
+    """A leaf that is being aborted does not count as a branch."""
+
+    def is_branched(self, tenant, session):
+        statuses = [self.info(tenant, id).status for id in session.leaves()]
+        return len(statuses) - statuses.count(SnapshotStatus.ABORTING) > 1
