@@ -2,12 +2,7 @@
 
 from sessionstore.conversations.isolation import IsolatedSessionStore
 from sessionstore.conversations.keys import KeyProvider, key_from_claims
-from sessionstore.conversations.memory import (
-    AsyncConversationStore,
-    ConversationMemory,
-    ConversationStore,
-    ConversationView,
-)
+from sessionstore.conversations.memory import ConversationMemory
 from sessionstore.conversations.short_term import ShortTermMemory
 from sessionstore.conversations.short_term_record import (
     SessionExistsError,
@@ -15,6 +10,11 @@ from sessionstore.conversations.short_term_record import (
     ShortTermSession,
 )
 from sessionstore.conversations.trimming import Strategy, char_budget, compose, sliding_window
+from sessionstore.conversations.view import (
+    AsyncConversationStore,
+    ConversationStore,
+    ConversationView,
+)
 
 __all__ = [
     "AsyncConversationStore",
