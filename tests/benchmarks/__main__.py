@@ -38,7 +38,6 @@ class Place:
 
 def scenarios(rounds, names):
     race = partial(races.race, rounds=rounds)
-    large = {"notes": text.document(200_000)}
     for length in LENGTHS:
         yield (
             f"warm {length}",
@@ -47,7 +46,10 @@ def scenarios(rounds, names):
         )
     yield "concurrent", SERVERS, partial(race, length=100, names=races.CONCURRENT, sessions=32)
     snapshots = ("ours: save_snapshot", "ours: LangGraphSaver", "LangGraph")
-    yield "large custom", CHECKPOINTED, partial(race, length=100, names=snapshots, custom=large)
+    large = {"custom": {"notes": text.document(200_000)}, "artifacts": [text.image(1_000_000)]}
+    for field, value in large.items():
+        run = partial(race, length=100, names=snapshots, bulk={field: value})
+        yield f"large {field}", CHECKPOINTED, run
     yield "delay", NETWORKED, partial(races.delayed, rounds=rounds)
     yield "cold", SERVERS, partial(races.cold, rounds=rounds)
     yield "round trips", ("postgres", "mysql", "redis"), costs.round_trips
@@ -55,7 +57,7 @@ def scenarios(rounds, names):
     yield "flatness", SERVERS, costs.flatness
     yield "abort", ("file", "sqlite", "postgres", "redis", "firestore"), costs.abort_latency
     yield "memory", ("file", *SERVERS), costs.peak_memory
-    yield "lookup", ("file", "sqlite", "postgres", "redis"), costs.lookup
+    yield "lookup", ("file", *SERVERS), costs.lookup
 
 
 def main():
@@ -63,7 +65,7 @@ def main():
     parser.add_argument("--only", action="append", help="scenarios that begin so")
     parser.add_argument("--backend", action="append")
     parser.add_argument("--contender", action="append", help="for the warm scenarios")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options = parser.parse_args()
     plan = [

@@ -17,8 +17,9 @@ class Chat:
 
     rewrites_history = False
 
-    def __init__(self, store, session_id, custom=None):
-        self.store, self.id, self.custom = store, session_id, custom
+    def __init__(self, store, session_id, bulk=None):
+        """`bulk` is state that never changes, by the name of its field."""
+        self.store, self.id, self.bulk = store, session_id, bulk or {}
 
     async def seed(self, turns):
         """Store earlier turns: one by one, unless that would take quadratic time."""
@@ -51,8 +52,8 @@ class AioAppend(Chat):
 class Snapshots(Chat):
     async def seed(self, turns):
         await Append(self.store, self.id).seed(turns)
-        if self.custom:
-            self.store.append(self.id, [], update_custom=lambda _: self.custom)
+        if self.bulk:
+            self.store.update_session(self.id, lambda state: state.model_copy(update=self.bulk))
 
     async def read(self):
         return self.store.get_snapshot(session_id=self.id)
@@ -61,7 +62,10 @@ class Snapshots(Chat):
         return None
 
     async def add(self, latest, new):
-        state = SessionState(messages=latest.state.messages + new, custom=latest.state.custom)
+        old = latest.state
+        state = SessionState(
+            messages=old.messages + new, custom=old.custom, artifacts=old.artifacts
+        )
         snapshot = SessionSnapshot(session_id=self.id, parent_id=latest.snapshot_id, state=state)
         self.store.save_snapshot(self.new_id(), lambda _: snapshot)
 
@@ -75,7 +79,7 @@ class NamedSnapshots(Snapshots):
 
 
 class OpenAI(Chat):
-    def __init__(self, make_session, session_id, custom=None):
+    def __init__(self, make_session, session_id, bulk=None):
         self.id, self.session = session_id, make_session(session_id)
 
     async def read(self):
@@ -102,8 +106,8 @@ class Checkpoints(Chat):
         values = latest.checkpoint["channel_values"] if latest else {}
         versions = latest.checkpoint["channel_versions"] if latest else {}
         changes = {"messages": values.get("messages", []) + new}
-        if self.custom and not latest:
-            changes["custom"] = self.custom
+        if not latest:
+            changes |= self.bulk
         bumped = {name: self.store.get_next_version(versions.get(name), None) for name in changes}
         checkpoint = empty_checkpoint()
         checkpoint.update(channel_values=values | changes, channel_versions=versions | bumped)
@@ -132,7 +136,7 @@ class Graph(Chat):
     def channel(self):
         return operator.add
 
-    def __init__(self, store, session_id, custom=None):
+    def __init__(self, store, session_id, bulk=None):
         from langgraph.graph import START, StateGraph
 
         state = TypedDict("State", {"messages": Annotated[list, self.channel()]})  # noqa: UP013
@@ -215,9 +219,30 @@ class AgentFramework(Chat):
         return await self.store.get_messages(self.id)
 
     async def add(self, history, new):
+        await self.store.save_messages(self.id, self.messages(new))
+
+    def messages(self, new):
         from agent_framework import Message
 
-        await self.store.save_messages(self.id, [Message(m["role"], [m["content"]]) for m in new])
+        return [Message(m["role"], [m["content"]]) for m in new]
 
     def texts(self, history):
         return [message.text for message in history]
+
+
+class AgentFrameworkSessions(AgentFramework):
+    """A whole session, which holds its history where the framework's default provider puts it."""
+
+    rewrites_history = True
+
+    async def read(self):
+        from agent_framework import AgentSession
+
+        return await self.store.get(self.id) or AgentSession(session_id=self.id)
+
+    async def add(self, session, new):
+        session.state.setdefault("in_memory", {"messages": []})["messages"] += self.messages(new)
+        await self.store.set(self.id, session)
+
+    def texts(self, session):
+        return super().texts(session.state["in_memory"]["messages"])

@@ -53,6 +53,14 @@ async def floor(backend, url, stack):
     return floors.BY_BACKEND[backend](url)
 
 
+async def idle_saver(backend, url, stack):
+    return floors.idle_saver()
+
+
+async def idle_genkit(backend, url, stack):
+    return floors.IdleGenkitStore()
+
+
 async def langgraph(backend, url, stack):
     if backend == "sqlite":
         from langgraph.checkpoint.sqlite import SqliteSaver
@@ -136,7 +144,15 @@ async def agent_framework(backend, url, stack):
     return FileHistoryProvider(_path(url))
 
 
+async def agent_framework_sessions(backend, url, stack):
+    from agent_framework import FileSessionStore, SessionStore
+
+    return SessionStore() if backend == "memory" else FileSessionStore(_path(url))
+
+
 _LOCAL = ("memory", "file")
+_ON_DISK = ("file", "sqlite")
+"""Agent Framework has no SQLite store, so its files stand against both of ours."""
 _saver = adapter("langgraph", "LangGraphSaver")
 ALL = [
     Contender("ours: append", chats.Append, ours, SERVERS),
@@ -153,6 +169,14 @@ ALL = [
     Contender("ours: LangGraphSaver, async", chats.AsyncCheckpoints, _saver, CHECKPOINTED, 100),
     Contender("LangGraph, async", chats.AsyncCheckpoints, async_langgraph, CHECKPOINTED, 100),
     Contender("ours: LangGraphSaver, whole graph", chats.Graph, _saver, CHECKPOINTED, 500),
+    Contender(
+        "ours: LangGraphSaver, whole graph, DeltaChannel",
+        chats.DeltaGraph,
+        _saver,
+        CHECKPOINTED,
+        500,
+    ),
+    Contender("floor, whole graph", chats.Graph, idle_saver, ("sqlite",), 500),
     Contender("LangGraph, whole graph", chats.Graph, langgraph, CHECKPOINTED, 500),
     Contender(
         "LangGraph, whole graph, DeltaChannel", chats.DeltaGraph, langgraph, CHECKPOINTED, 500
@@ -166,14 +190,29 @@ ALL = [
         _LOCAL,
         500,
     ),
+    Contender("floor, Genkit", chats.Genkit, idle_genkit, ("memory",), 500),
     Contender("Genkit", chats.Genkit, genkit, _LOCAL, 500),
     Contender(
         "ours: AgentFrameworkHistory",
         chats.AgentFramework,
         adapter("agent_framework", "AgentFrameworkHistory"),
-        ("file",),
+        _ON_DISK,
         500,
     ),
-    Contender("Agent Framework", chats.AgentFramework, agent_framework, ("file",), 500),
+    Contender("Agent Framework", chats.AgentFramework, agent_framework, _ON_DISK, 500),
+    Contender(
+        "ours: AgentFrameworkSessionStore",
+        chats.AgentFrameworkSessions,
+        adapter("agent_framework", "AgentFrameworkSessionStore"),
+        ("memory", *_ON_DISK),
+        500,
+    ),
+    Contender(
+        "Agent Framework, sessions",
+        chats.AgentFrameworkSessions,
+        agent_framework_sessions,
+        ("memory", *_ON_DISK),
+        500,
+    ),
 ]
 BY_NAME = {contender.name: contender for contender in ALL}

@@ -1,4 +1,4 @@
-"""The bare SDK doing one read of the history, one decode, and one durable write of a turn."""
+"""What no store could beat: the bare SDK, and each framework with a store that does no work."""
 
 import json
 import sqlite3
@@ -9,7 +9,10 @@ from tests.benchmarks.chats import Chat
 
 
 class Floor(Chat):
-    """It reads the history as seeded, and keeps later turns apart, so nothing is rewritten."""
+    """The bare SDK doing one read of the history, one decode, and one durable write of a turn.
+
+    It reads the history as seeded, and keeps later turns apart, so nothing is rewritten.
+    """
 
     async def seed(self, turns):
         self.later = []
@@ -74,6 +77,44 @@ class Mongo:
 
     def put(self, key, data):
         self.collection.insert_one({"_id": key, "data": data})
+
+
+class IdleGenkitStore:
+    """Hands back the very snapshot that it was last given."""
+
+    def __init__(self):
+        self.latest = {}
+
+    async def get_snapshot(self, session_id):
+        return self.latest.get(session_id)
+
+    async def save_snapshot(self, snapshot_id, fn):
+        snapshot = fn(None)
+        self.latest[snapshot.session_id] = snapshot
+
+
+def idle_saver():
+    """A LangGraph saver that hands back the very checkpoint that it was last given."""
+    from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+    latest = {}
+
+    class IdleSaver(BaseCheckpointSaver):
+        def get_tuple(self, config):
+            return latest.get(config["configurable"]["thread_id"])
+
+        def put(self, config, checkpoint, metadata, new_versions):
+            thread = config["configurable"]["thread_id"]
+            named = {"thread_id": thread, "checkpoint_ns": "", "checkpoint_id": checkpoint["id"]}
+            latest[thread] = CheckpointTuple(
+                {"configurable": named}, checkpoint, metadata, None, []
+            )
+            return latest[thread].config
+
+        def put_writes(self, config, writes, task_id, task_path=""):
+            pass
+
+    return IdleSaver()
 
 
 BY_BACKEND = {"sqlite": Sqlite, "postgres": Postgres, "redis": Redis, "mongo": Mongo}

@@ -21,9 +21,9 @@ CONCURRENT = ("ours: aio append", "LangGraph, async", "OpenAI Agents")
 class Runner:
     """One chat, and what it must read back."""
 
-    def __init__(self, contender, store, seed, custom=None):
+    def __init__(self, contender, store, seed, bulk=None):
         self.name = contender.name
-        self.chat = contender.chat(store, uuid.uuid4().hex, custom)
+        self.chat = contender.chat(store, uuid.uuid4().hex, bulk)
         self._turns = text.turns(seed)
         self.said = []
 
@@ -56,7 +56,7 @@ def field(backend, length, names=None):
     ]
 
 
-async def race(place, length, rounds, names=None, sessions=1, custom=None, url=None):
+async def race(place, length, rounds, names=None, sessions=1, bulk=None, url=None):
     """The median over interleaved rounds, each the mean of ten turns at about this length."""
     entrants = field(place.backend, length, names)
     times = {each.name: [] for each in entrants}
@@ -68,7 +68,7 @@ async def race(place, length, rounds, names=None, sessions=1, custom=None, url=N
             for each in entrants if number % 2 else entrants[::-1]:
                 if number == 0 or length < 100:
                     runners[each] = [
-                        await Runner(each, stores[each], f"{number} {n}", custom).seeded(
+                        await Runner(each, stores[each], f"{number} {n}", bulk).seeded(
                             length - (5 if length < 100 else 5 * rounds + 10)
                         )
                         for n in range(sessions)

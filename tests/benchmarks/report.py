@@ -19,10 +19,16 @@ MATCHES = {
         "LangGraph, whole graph",
         "LangGraph, whole graph, DeltaChannel",
     ),
+    "ours: LangGraphSaver, whole graph, plain list": ("LangGraph, whole graph",),
+    "ours: LangGraphSaver, whole graph, DeltaChannel": ("LangGraph, whole graph, DeltaChannel",),
     "ours: AdkSessionService": ("ADK",),
     "ours: GenkitSessionStore": ("Genkit",),
     "ours: AgentFrameworkHistory": ("Agent Framework",),
+    "ours: AgentFrameworkSessionStore": ("Agent Framework, sessions",),
 }
+"""The peers of each row."""
+SAME_AS = {"ours: LangGraphSaver, whole graph, plain list": "ours: LangGraphSaver, whole graph"}
+"""Rows that hold another row's times against other peers."""
 CEILINGS = {
     "flatness": ("cost at 5,000 turns over cost at 50", 1.5),
     "lookup": ("lookup among 100,000 sessions (files: 10,000) over among 100", 1.5),
@@ -40,6 +46,7 @@ def target(name, backend, length):
 
 
 def speedup(times, name, peers):
+    name = SAME_AS.get(name, name)
     rivals = [times[peer] for peer in peers if peer in times]
     return min(rivals) / times[name] if rivals and name in times else None
 
@@ -87,6 +94,7 @@ def tables(figures):
                 ("cold", "resuming 500 turns in a new process", 1),
                 ("delay", "2 ms of network delay, 100 turns", 1),
                 ("large custom", "200 KB of unchanged `custom`, 100 turns", 1),
+                ("large artifacts", "an unchanged 1 MB image, 100 turns", 1),
             ]
             for name in MATCHES
         ),

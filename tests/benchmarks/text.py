@@ -1,5 +1,6 @@
 """Chats made of real prose: the sentences of Python's language reference, without repeats."""
 
+import base64
 import functools
 import itertools
 import random
@@ -37,3 +38,9 @@ def document(size):
     """Prose of about `size` characters."""
     parts = (message["content"] for turn in turns("document") for message in turn)
     return " ".join(itertools.islice(parts, size // 550))
+
+
+def image(size):
+    """An artifact of `size` bytes that, like any image's, do not compress."""
+    data = base64.b64encode(random.Random("image").randbytes(size)).decode()
+    return {"name": "photo", "parts": [{"media": {"url": f"data:image/jpeg;base64,{data}"}}]}
