@@ -35,11 +35,11 @@ class MessageListSerializer(SerializerProtocol):
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         """Serialise a value."""
         if type(obj) is list and len(obj) >= RUN and type(obj[0]) in CLASSES:
-            *whole, rest = runs(obj)
+            items = obj.copy()  # A running node may be changing the list.
+            *whole, rest = runs(items)
             with suppress(NotCopyableError):
                 parts = [self._memo.dumped(run, self._dump) for run in whole]
-                header = _header(RUN * len(whole) + len(rest))  # The list may have grown since.
-                return _TAG, b"".join([header, *parts, self._dump(rest)])
+                return _TAG, b"".join([_header(len(items)), *parts, self._dump(rest)])
         return self._serde.dumps_typed(obj)
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
