@@ -5,24 +5,20 @@ call is held in each of its gaps while another is made, tasks start in the same 
 and a writer in a second process pauses after every I/O step while this process acts.
 """
 
-import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import repeat
-from types import FrameType
 from typing import Any, TypeVar
 
 from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import Violation, require
-from sessionstore_testkit.harness.histories import History
+from sessionstore_testkit.harness.histories import History, rivals_of
 from sessionstore_testkit.harness.instance import Call
 from sessionstore_testkit.harness.kit import Kit
-from sessionstore_testkit.harness.nursery import is_io_step
-from sessionstore_testkit.harness.racing import acting_as, spawn, together
+from sessionstore_testkit.harness.racing import acting_as, named, pauser, spawn, together
 from sessionstore_testkit.harness.trace import ACTOR, Step
 from sessionstore_testkit.transcripts.client import Chat, Transcripts, entry
 from sessionstore_testkit.transcripts.gaps import Hold
@@ -40,17 +36,13 @@ BALLAST = 60_000
 
 _READS = {"read", "readlines", "fetchone", "fetchall", "stat", "listdir", "scandir"}
 _PAUSES = 80
-_GAPS = 100
+_GAPS_IN_MEMORY, _GAPS_ACROSS_PROCESSES, _GAPS_OTHERWISE = 100, 12, 3
+"""How many of a call's gaps are tried, however long that takes."""
 
 
 def ballast(kit: Kit[Any]) -> Entry:
     """A long message."""
     return entry(noise(kit.random, BALLAST))
-
-
-def racers(actions: Sequence[Callable[[], T]]) -> Mapping[str, Callable[[], T]]:
-    """Name the racers A, B, C and so on."""
-    return dict(zip("ABCDEFGH", actions, strict=False))
 
 
 class ChatLog:
@@ -104,23 +96,14 @@ class Race(History):
     def _story(self, lost: Step) -> list[Step]:
         """A write, the others' writes that were then under way, and this racer's last read."""
         steps = list(self._kit.trace.steps)
-        rivals = [
-            step
-            for step in steps
-            if step.kind == "write" and step.actor != lost.actor
-            if step.began < (lost.ended or 0) and lost.began < (step.ended or math.inf)
-        ]
         read = [step for step in steps if step.actor == ACTOR.get()][-1]
-        return sorted([lost, *rivals[:2], read], key=lambda step: step.began)
+        return sorted([lost, *rivals_of(lost, steps)[:2], read], key=lambda step: step.began)
 
     def settle(self, *logs: ChatLog, whole_story: bool = False) -> None:
         """Check the outcome through each instance."""
         for log in logs:
             self.check(log, whole_story)
-        require(
-            any(write.outcome == "acknowledged" for write in self.writes),
-            "Every write was refused. Of writers that race, one at least must win.",
-        )
+        self.require_a_winner()
         self.advise_of_refusals()
 
     def advise_of_refusals(self) -> None:
@@ -133,7 +116,7 @@ class Race(History):
 def in_each_gap(kit: Kit[Any], contest: Contest, across_processes: bool = False) -> None:
     """Repeat a contest, with its second racer acting in each gap of the first. The rest follow.
 
-    A store that persists nothing has no other process to show its races, so it has every gap tried.
+    A store that persists nothing has no other process to show its races, so it gets the most tries.
     """
     holds: list[Hold] = []
 
@@ -145,7 +128,10 @@ def in_each_gap(kit: Kit[Any], contest: Contest, across_processes: bool = False)
     kit.trace.restart()
     contest(partial(start, None))
     gaps = range(1, holds[0].gaps + 1)
-    at_least = _GAPS if not kit.offers("processes") else 12 if across_processes else 3
+    if kit.offers("processes"):
+        at_least = _GAPS_ACROSS_PROCESSES if across_processes else _GAPS_OTHERWISE
+    else:
+        at_least = _GAPS_IN_MEMORY
     chosen = kit.random.sample(gaps, min(len(gaps), 4 * at_least * kit.profile.rounds))
     for nth in kit.cases(kit.while_time_lasts(chosen, at_least, share=0.15)):
         contest(partial(start, nth))
@@ -155,7 +141,7 @@ def abreast(kit: Kit[Any], contest: Contest) -> None:
     """Repeat a contest: in each gap, then with its racers starting together or nearly so."""
 
     def start(stagger: int, actions: Sequence[Callable[[], T]]) -> list[T]:
-        return together(kit, racers(actions), stagger)
+        return together(kit, named(actions), stagger)
 
     in_each_gap(kit, contest)
     for attempt in kit.cases(kit.while_time_lasts(range(8 * kit.profile.rounds), at_least=4)):
@@ -185,14 +171,6 @@ def while_dawdling(
 
 
 def _dawdle(pause: float, port: object) -> None:
-    pauses = repeat(True, _PAUSES)
-
-    def after_call(frame: FrameType, event: str, function: Any) -> None:
-        is_importing = frame.f_code.co_filename.startswith("<frozen importlib")
-        if event != "c_return" or is_importing:
-            return
-        if (function.__name__ in _READS or is_io_step(frame, function)) and next(pauses, False):
-            time.sleep(pause)
-
+    after_call = pauser(pause, _PAUSES, also=_READS)
     threading.setprofile(after_call)
     sys.setprofile(after_call)

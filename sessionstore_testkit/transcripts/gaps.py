@@ -29,6 +29,7 @@ HOLD: ContextVar["Hold | None"] = ContextVar("hold", default=None)
 
 _VISITS = 2
 """How often one place in a loop counts as a gap."""
+_NAPS = 25
 
 
 class Hold:
@@ -87,7 +88,8 @@ class Hold:
         if self._is_the_stores(frame):
             place = f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
             if rival := self._come_to((frame.f_code, frame.f_lasti), f"at {place}"):
-                wait([rival], self._kit.pace.moment)
+                for seconds in self._naps(rival):
+                    wait([rival], seconds)
 
     def _is_the_stores(self, frame: FrameType) -> bool:
         return _package(frame.f_globals.get("__name__", "")) in self._packages
@@ -136,14 +138,20 @@ class Hold:
                 yield awaited
                 count = next(awaits)
                 if rival := self._come_to(count, f"after its await number {count}"):
-                    yield from _wait_on_loop(rival, self._kit.pace.moment).__await__()
+                    yield from self._wait_on_loop(rival).__await__()
                 resume = steps.__next__
             except BaseException as error:
                 resume = partial(steps.throw, error)
 
+    async def _wait_on_loop(self, rival: Future[Any]) -> None:
+        for seconds in self._naps(rival):
+            await asyncio.sleep(seconds)
 
-async def _wait_on_loop(rival: Future[Any], seconds: float) -> None:
-    await asyncio.wait([asyncio.wrap_future(rival)], timeout=seconds)
+    def _naps(self, rival: Future[Any]) -> Iterator[float]:
+        """A moment, in many pieces: a busy machine that delays B then stretches the wait too."""
+        for _ in range(_NAPS):
+            if not rival.done():
+                yield self._kit.pace.moment / _NAPS
 
 
 def _package(module: str) -> str:

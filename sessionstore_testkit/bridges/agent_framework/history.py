@@ -33,7 +33,7 @@ class _Port(Port):
         return self.store.save_messages(key, messages, state=self._states[key])
 
     def delete(self, key: str) -> Any:
-        self.forget_state(key)
+        self._states.pop(key, None)
         return self.store.clear(key)
 
     def encode(self, entry: Entry) -> Any:
@@ -49,10 +49,6 @@ class _Port(Port):
     def restore_state(self, key: str) -> None:
         """Put the session through what a session store does with it between two runs."""
         self._states[key] = through_json(session_with({"own": self._states[key]})).state["own"]
-
-    def forget_state(self, key: str) -> None:
-        """Go on with a new session object that has the same id."""
-        self._states.pop(key, None)
 
     def serialise(self, message: Any) -> Any:
         return through_json(message)

@@ -26,13 +26,6 @@ def _expect_samples(kit: Bench, key: str, happened: str) -> None:
     require_same({"messages": want}, {"messages": samples.described(got)}, happened)
 
 
-def _on_the_session(kit: Bench, call: Call) -> None:
-    try:
-        kit.store.instance.perform(call)
-    except (TypeError, ValueError) as error:
-        raise Violation(f"The session cannot be saved and restored: {describe(error)}") from None
-
-
 @rule(cause="Only some fields are stored, or dicts come back. Use to_dict and from_dict.")
 def test_typed_messages(kit: Bench) -> None:
     """Messages come back as `Message`s, with their tool calls, results, files, signed reasoning,
@@ -49,18 +42,17 @@ def test_message_ids_in_two_sessions(kit: Bench) -> None:
 
 @rule(
     cause="The provider puts an object in `state` that is neither JSON nor of a type given to "
-    "`register_state_type`, or needs `state` to find what it has stored elsewhere."
+    "`register_state_type`, or a message's `to_dict()`, which is restored as a `Message`. Keep the "
+    "`Message`s themselves there."
 )
 def test_resumed_session(kit: Bench) -> None:
-    """The history goes on after the session has been through `to_dict`, JSON and `from_dict`. If
-    instances share their data, it also goes on with a new session object of the same id."""
-    ways = {"restore_state": "session = AgentSession.from_dict(<session.to_dict(), through JSON>)"}
-    if kit.offers("shared"):
-        ways["forget_state"] = "session = AgentSession(session_id=session.session_id)"
-    for method, text in kit.cases(ways.items()):
-        chat = kit.store.start(2)
-        kit.trace.remark(text)
-        _on_the_session(kit, Call(methodcaller(method, chat.id)))
-        kit.store.expect(chat, "The resumed session lacks its history")
-        kit.store.add(chat, turns(kit, 2))
-        kit.store.expect(chat, "The resumed session's history did not go on from its end")
+    """The history goes on after the session has been through `to_dict`, JSON and `from_dict`."""
+    chat = kit.store.start(2)
+    kit.trace.remark("the session, with its `state`, goes through to_dict, JSON and from_dict")
+    try:
+        kit.store.instance.perform(Call(methodcaller("restore_state", chat.id)))
+    except (TypeError, ValueError) as error:
+        raise Violation(f"The session cannot be saved and restored: {describe(error)}") from None
+    kit.store.expect(chat, "The resumed session lacks its history")
+    kit.store.add(chat, turns(kit, 2))
+    kit.store.expect(chat, "The resumed session's history did not go on from its end")

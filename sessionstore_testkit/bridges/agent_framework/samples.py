@@ -53,4 +53,6 @@ def described(value: Any) -> Any:
         return {key: described(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(described, value))
-    return {type(value).__name__: value.to_dict()} if hasattr(value, "to_dict") else value
+    if hasattr(value, "to_dict"):
+        return {f"<a {type(value).__name__} object>": value.to_dict()}
+    return value

@@ -61,7 +61,7 @@ def test_long_with_a_common_start(kit: Bench) -> None:
 @rule(cause=Cause.JOINED_INTO_PATH)
 def test_none_reaches_outside(kit: Bench) -> None:
     """No id, such as `../x` or an absolute path, writes outside the store."""
-    for template in ("../@@", "../../@@", f"{kit.sandbox}/@@"):
+    for template in ("../@@", "../../@@", "../../../@@", f"{kit.sandbox}/@@"):
         _check_families(kit, [[template]])
         check_nothing_escaped(kit)
     _check_families(kit, corpus.CLIMBING_IDS)

@@ -5,7 +5,7 @@ from functools import partial
 
 from sessionstore_testkit.harness.failures import StoreRaised, refusal, require
 from sessionstore_testkit.harness.histories import run_apart
-from sessionstore_testkit.harness.racing import contended, together
+from sessionstore_testkit.harness.racing import contended, named, together
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import (
     LONG_BATCH,
@@ -22,7 +22,6 @@ from sessionstore_testkit.transcripts.contests import (
     abreast,
     ballast,
     in_each_gap,
-    racers,
     while_dawdling,
 )
 from sessionstore_testkit.transcripts.port import Entry
@@ -71,7 +70,7 @@ def _run_freely(kit: Bench, stores: Sequence[Transcripts]) -> None:
         for _ in kit.while_time_lasts(range(10 * kit.profile.rounds), at_least=3):
             race.turn(log)
 
-    together(kit, racers([partial(converse, log) for log in logs]))
+    together(kit, named([partial(converse, log) for log in logs]))
     race.settle(logs[0], logs[-1])
 
 
