@@ -9,6 +9,7 @@ from sessionstore_testkit.harness.racing import contended
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import ABORTED, PENDING, at, id_of, session_of, state
 from sessionstore_testkit.snapshots.duels import duels, saving
+from sessionstore_testkit.snapshots.long_chains import check_deleting, on_a_long_chain
 from sessionstore_testkit.snapshots.mutators import Edit
 from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded
 from sessionstore_testkit.snapshots.store import Bench
@@ -89,10 +90,7 @@ def test_branches_are_forgotten(kit: Bench) -> None:
 @rule(cause="Only the first page or batch of snapshots is removed.")
 def test_long_session(kit: Bench) -> None:
     """A session with more than a page of snapshots is removed whole."""
-    chain = kit.store.long_chain()
-    kit.allowance += 10
-    kit.store.delete(session_of(chain[0]))
-    kit.store.expect_no_session([*chain[:: len(chain) // 20], chain[-1]], _LEFT)
+    on_a_long_chain(kit, check_deleting)
 
 
 @rule(cause="Deleting takes no lock, or a write does not notice that its snapshot has gone.")

@@ -9,6 +9,7 @@ from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import FAILED, PENDING, at, id_of, session_of
+from sessionstore_testkit.snapshots.long_chains import check_listing, on_a_long_chain
 from sessionstore_testkit.snapshots.store import Bench
 
 _WRONG = "list_snapshots is wrong"
@@ -73,7 +74,4 @@ def test_only_this_session(kit: Bench) -> None:
 @rule(cause="Only the first page is read, or the cursor is a time, which snapshots can share.")
 def test_more_than_a_page(kit: Bench) -> None:
     """A listing longer than a page is complete and has no repeats, even where times are equal."""
-    chain = kit.store.long_chain(created_at=lambda number: at(number // 7))
-    kit.store.expect_history(chain, _WRONG)
-    times = [info.created_at or at(0) for info in kit.store.history(session_of(chain[0]))]
-    require(times == sorted(times, reverse=True), "A long listing is not newest first.")
+    on_a_long_chain(kit, check_listing)

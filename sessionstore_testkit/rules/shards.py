@@ -7,6 +7,7 @@ from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import FAILED, artifact, id_of, message, state
+from sessionstore_testkit.snapshots.long_chains import check_reading, on_a_long_chain
 from sessionstore_testkit.snapshots.sizing import (
     USUAL_SHARD,
     check_sizes,
@@ -114,11 +115,7 @@ def test_every_part_can_be_large(kit: Bench) -> None:
 @rule(cause="A chain is rebuilt by recursion or to a fixed depth, or only one page of it is read.")
 def test_long_chain(kit: Bench) -> None:
     """In a chain longer than a page of results, the latest is right and every turn is there."""
-    chain = kit.store.long_chain()
-    kit.store.expect_latest(chain[-1], "The end of a long chain is not the latest")
-    for snapshot in chain[:2] + chain[9 :: len(chain) // 12] + chain[-2:]:
-        kit.store.expect_stored(snapshot, "A snapshot in a long chain is not as saved")
-    kit.store.expect_history(chain, "list_snapshots is wrong for a long chain")
+    on_a_long_chain(kit, check_reading)
 
 
 @rule(cause="A diff is applied wrongly next to a full checkpoint.")

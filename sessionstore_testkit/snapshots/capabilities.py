@@ -6,6 +6,7 @@ from sessionstore import Context
 from sessionstore_testkit.harness import probes
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.suite import Probe
+from sessionstore_testkit.snapshots import long_chains
 from sessionstore_testkit.snapshots.data import id_of
 from sessionstore_testkit.snapshots.expiry import keeps_a_brief_ttl
 from sessionstore_testkit.snapshots.store import Bench, Store
@@ -54,6 +55,7 @@ FEATURES: dict[str, Probe] = {
     "prefix_function": probes.trial(_takes_prefix_function, given="tenants"),
     "prefix_string": probes.trial(_takes_prefix_string, given="tenants"),
     "brief_ttl": probes.trial(keeps_a_brief_ttl, given="ttl"),
+    "sound_long_chains": probes.trial(long_chains.check_everything),
     "async": probes.is_async,
     **dict.fromkeys(_PROMISES, probes.always),
 }

@@ -139,14 +139,6 @@ class Store(Client):
         """Save turns, each the child of the one before."""
         return [parent := self.turn(parent) for _ in range(length)]
 
-    def long_chain(self, created_at: Callable[[int], Any] = at) -> list[Snapshot]:
-        """Save a chain that is longer than a page of results."""
-        chain: list[Snapshot] = []
-        for number in self.kit.past_a_page():
-            chain.append(self.add(chain[-1] if chain else None, created_at=created_at(number)))
-        self.kit.trace.remark(f"that was the last of a chain of {len(chain):,} snapshots")
-        return chain
-
     def rewrite(self, snapshot: Snapshot, **changes: Any) -> Snapshot:
         """Change fields of a stored snapshot, and give what should now be stored."""
         self._insist(lambda: self.save(snapshot.snapshot_id, Edit(changes)))

@@ -1,0 +1,59 @@
+"""Checks on a chain that is longer than a page of results.
+
+Saving one is slow, so all the checks are first tried on a single chain. Only if that fails does
+each rule save its own, to show whether the fault is in its group.
+"""
+
+from collections.abc import Callable
+
+from sessionstore_testkit.harness.failures import require
+from sessionstore_testkit.snapshots.data import Snapshot, at, session_of
+from sessionstore_testkit.snapshots.store import Bench
+
+
+def check_reading(kit: Bench, chain: list[Snapshot]) -> None:
+    """The latest is right, and every turn is there."""
+    kit.store.expect_latest(chain[-1], "The end of a long chain is not the latest")
+    for snapshot in chain[:2] + chain[9 :: len(chain) // 12] + chain[-2:]:
+        kit.store.expect_stored(snapshot, "A snapshot in a long chain is not as saved")
+    kit.store.expect_history(chain, "list_snapshots is wrong for a long chain")
+
+
+def check_listing(kit: Bench, chain: list[Snapshot]) -> None:
+    """The listing is complete, and newest first."""
+    kit.store.expect_history(chain, "list_snapshots is wrong")
+    times = [info.created_at or at(0) for info in kit.store.history(session_of(chain[0]))]
+    require(times == sorted(times, reverse=True), "A long listing is not newest first.")
+
+
+def check_deleting(kit: Bench, chain: list[Snapshot]) -> None:
+    """The whole session goes."""
+    kit.allowance += 10
+    kit.store.delete(session_of(chain[0]))
+    sample = [*chain[:: len(chain) // 20], chain[-1]]
+    kit.store.expect_no_session(sample, "The session was deleted, but")
+
+
+def check_everything(kit: Bench) -> None:
+    """Every check that applies, on one chain."""
+    chain = _save_chain(kit)
+    check_reading(kit, chain)
+    if kit.offers("history"):
+        check_listing(kit, chain)
+    if kit.offers("delete"):
+        check_deleting(kit, chain)
+
+
+def on_a_long_chain(kit: Bench, check: Callable[[Bench, list[Snapshot]], None]) -> None:
+    """Make one of the checks, unless it has passed together with the others."""
+    if not kit.offers("sound_long_chains"):
+        check(kit, _save_chain(kit))
+
+
+def _save_chain(kit: Bench) -> list[Snapshot]:
+    """Times repeat, so that a page can end in the middle of a tie."""
+    chain: list[Snapshot] = []
+    for number in kit.past_a_page():
+        chain.append(kit.store.add(chain[-1] if chain else None, created_at=at(number // 7)))
+    kit.trace.remark(f"that was the last of a chain of {len(chain):,} snapshots")
+    return chain
