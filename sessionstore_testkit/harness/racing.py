@@ -53,13 +53,18 @@ def pauser(
     return pause
 
 
-def dawdle(action: Callable[[], T]) -> T:
-    """Pause after each I/O step of this thread, so that the gaps between them are wide."""
-    sys.setprofile(pauser(0.002, 40))
+def dawdle(action: Callable[[], T], over: threading.Event) -> T:
+    """Pause after each I/O step of this thread, so that the gaps between them are wide.
+
+    The first racer to finish sets `over`. One that is left alone has no more need to pause.
+    """
+    pause = pauser(0.002, 40)
+    sys.setprofile(lambda frame, event, function: over.is_set() or pause(frame, event, function))
     try:
         return action()
     finally:
         sys.setprofile(None)
+        over.set()
 
 
 def spawn(actor: str, action: Callable[[], T], lag: int = 0) -> Future[T]:

@@ -200,7 +200,7 @@ def test_readers_see_no_mixture(kit: Bench) -> None:
 
         def write() -> None:
             try:
-                dawdle(save) if slowly else save()
+                dawdle(save, done) if slowly else save()
             finally:
                 done.set()
 

@@ -1,5 +1,6 @@
 """Races of two writers, which several groups of rules stage on different instances."""
 
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
@@ -55,7 +56,8 @@ def duels(kit: Bench) -> Iterator[Duel]:
             "B": partial(b, _unchanged),
         }
         if stagger == 1:
-            racers = {name: partial(dawdle, racer) for name, racer in racers.items()}
+            over = threading.Event()
+            racers = {name: partial(dawdle, racer, over) for name, racer in racers.items()}
         return together(kit, racers, stagger)
 
     ways: list[Duel] = [partial(forced, kit)]
