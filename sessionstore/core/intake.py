@@ -163,6 +163,9 @@ class States:
         return info, state
 
 
+UNTYPED = States(None)
+
+
 def _first_change(before: Any, after: Any, path: str) -> str:
     """The path of the first place where two unequal values differ."""
     if isinstance(before, list) and isinstance(after, list):

@@ -38,6 +38,8 @@ class Session(ABC, Generic[N]):
     id: str
     latest: N | None
     expires: float | None
+    pinned_expiry: float | None = None
+    """What a commit stores in place of what the TTL gives."""
     changed: bool = False
     fresh: bool = True
     """False if this is a guess from the cache, which a commit will check."""

@@ -116,7 +116,7 @@ class Sessions:
         base, objects = session.stored, session.objects
         created = session.created is not None
         expires = next_expiry(session.expires, self.settings.ttl, session.written, created)
-        root = session.next_root(expires)
+        root = session.next_root(session.pinned_expiry or expires)
         litter = root.litter if session.scrub or len(root.litter) >= _MOST_LITTER else ()
         staked = self._claims(session, contended)
         if not base.exists and not self.link.driver.atomic:

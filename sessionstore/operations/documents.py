@@ -8,15 +8,12 @@ from pydantic import ValidationError
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import JsonObject, SessionSnapshot
 from sessionstore.contract.values import check_id, check_json
-from sessionstore.core.intake import States, check_state, first_problem
+from sessionstore.core.intake import UNTYPED, check_state, first_problem
 from sessionstore.core.shapes import join
 from sessionstore.operations.strict_json import decode_json, encode_json, to_document
 
 LABEL = "$sessionstore"
 """The one key that is not Genkit's. It is written only where there is something to say."""
-
-
-_PLAIN_STATES = States(None)
 
 
 class Entry(NamedTuple):
@@ -59,7 +56,7 @@ def _snapshot(document: JsonObject) -> SessionSnapshot[Any]:
         snapshot = SessionSnapshot[Any].model_validate(document)
     except ValidationError as error:
         raise InvalidArgumentError(first_problem(error, "snapshot")) from None
-    return join(*_PLAIN_STATES.split(snapshot))
+    return join(*UNTYPED.split(snapshot))
 
 
 def check_entry(entry: Entry) -> None:
@@ -69,7 +66,6 @@ def check_entry(entry: Entry) -> None:
     check_id(snapshot.session_id or "", "sessionId")
     if entry.tenant is not None:
         check_id(entry.tenant, "the tenant")
-    for name, value in (snapshot.model_extra or {}).items():
-        check_json(value, "snapshot", name)
+    check_json({**(snapshot.model_extra or {}), "error": snapshot.error}, "snapshot")
     if snapshot.state is not None:
         check_state(snapshot.state, sys.maxsize)

@@ -46,6 +46,14 @@ class History:
         """Give the ids with parents before children, and the latest last."""
         return sorted(self._parents_first, key=lambda snapshot_id: snapshot_id == self.latest)
 
+    def ancestors(self, snapshot_ids: Iterable[str | None]) -> set[str | None]:
+        """Give these snapshots and all that lead to them."""
+        found = set(snapshot_ids)
+        for snapshot_id in reversed(self._parents_first):
+            if snapshot_id in found:
+                found.add(self.infos[snapshot_id].parent_id)
+        return found
+
     def tree(self) -> Iterator[TreeRow]:
         """Give rows to draw. A snapshot's largest branch goes on below it, after the others."""
         size = dict.fromkeys(self.infos, 1)

@@ -9,7 +9,7 @@ from sessionstore.contract.errors import ConflictError, FailedPreconditionError
 from sessionstore.contract.models import SessionSnapshot
 from sessionstore.core.cursor import Cursor, Growth
 from sessionstore.core.storage import UNSET, Unset
-from sessionstore.operations.history import History, latest_id
+from sessionstore.operations.history import History
 from sessionstore.operations.reports import Report
 from sessionstore.operations.strict_json import same_json
 from sessionstore.operations.walking import Session
@@ -44,7 +44,7 @@ def restore(transfer: Transfer, *, overwrite: bool, stop: Event) -> Report:
                 written = restoration.move(snapshot_id)
                 report.snapshots += written is True
                 report.unchanged += written is False
-        restoration.carry_expiry()
+        restoration.cursor.renew()
         if not report.problems:
             restoration.confirm_latest()
     return report
@@ -55,21 +55,24 @@ class _Restoration:
         self._source = source
         self._history = source.history
         self._store = target.store
-        self._latest = partial(latest_id, target.store, target.id)
+        self._session_id = target.id
         self._overwrite = overwrite
-        self._cursor = Cursor(target.store, target.id)
-        self._held = {info.snapshot_id for info in self._cursor.infos}
+        self.cursor = Cursor(target.store, target.id, source.expires)
+        self._held = {info.snapshot_id for info in self.cursor.infos}
         self._alike: set[str] = set()
         """Snapshots that were last seen to be the same on both sides."""
-        self._replaced: set[str] = set()
+        prunes = target.store.settings.max_persisted_chain_length
+        self._pruned = self._history.ancestors(self._held) - self._held if prunes else set()
         # The store's own rule finds the end of a lone chain. It also decides when the target's
         # latest is a turn of its own, which the source's latest must not displace by force.
         self._force = len(self._history.leaves) > 1 and (
-            not self._held or self._cursor.latest in self._history.infos
+            not self._held or self.cursor.latest in self._history.infos
         )
 
     def move(self, snapshot_id: str) -> bool | None:
         """Say whether a snapshot had to be written; None if the source has lost it meanwhile."""
+        if snapshot_id in self._pruned:
+            return False
         follows = self._history.infos[snapshot_id].parent_id in self._alike
         growth = self._source.growth(snapshot_id) if follows else None
         if growth and self._follow(snapshot_id, growth):
@@ -78,7 +81,7 @@ class _Restoration:
         if (snapshot := self._source.snapshot(snapshot_id)) is None:
             return None
         snapshot_id = str(snapshot.snapshot_id)  # Another may stand in for the latest.
-        create = partial(self._cursor.create, snapshot)
+        create = partial(self.cursor.create, snapshot)
         if snapshot_id not in self._held and self._create(snapshot_id, create):
             self._alike.add(snapshot_id)
             return True
@@ -87,15 +90,15 @@ class _Restoration:
     def _follow(self, snapshot_id: str, growth: Growth) -> bool:
         """Save, or find, the same growth in the target. False means that it takes whole states."""
         if snapshot_id in self._held:
-            return same_json(self._cursor.growth(snapshot_id), growth)
-        return self._create(snapshot_id, partial(self._cursor.grow, growth))
+            return same_json(self.cursor.growth(snapshot_id), growth)
+        return self._create(snapshot_id, partial(self.cursor.grow, growth))
 
     def _create(self, snapshot_id: str, save: Callable[[str | Unset | None], bool]) -> bool:
         """Save a new snapshot. False means that it was not, as when its id is taken."""
         history = self._history
         is_latest = snapshot_id == history.latest or snapshot_id not in history.infos
         try:
-            return save(self._latest() if self._force and is_latest else UNSET)
+            return save(self.cursor.latest_now() if self._force and is_latest else UNSET)
         except (ConflictError, FailedPreconditionError):
             if self._store.get_info(snapshot_id=snapshot_id) is None:
                 raise
@@ -103,34 +106,30 @@ class _Restoration:
 
     def _reconcile(self, snapshot_id: str, snapshot: SessionSnapshot[Any]) -> bool:
         """Compare with what the target holds under this id, and say whether it was replaced."""
-        held = self._cursor.snapshot(snapshot_id) or self._store.get_snapshot(
-            snapshot_id=snapshot_id
-        )
-        if held is not None:
-            if held.session_id != snapshot.session_id:
-                raise FailedPreconditionError(f"the target has it in session {held.session_id!r}")
-            snapshot.created_at = snapshot.created_at or held.created_at
-            if same_json(held, snapshot):
-                self._alike.add(snapshot_id)
-                return False
-            if not self._overwrite:
-                raise FailedPreconditionError(
-                    f"the target's snapshot {snapshot_id!r} differs, and was kept "
-                    "(--overwrite replaces it)"
-                )
-        self._store.save_snapshot(snapshot_id, lambda _: snapshot)
-        self._replaced.add(snapshot_id)
+        cursor = self.cursor
+        if snapshot_id not in self._held:  # Another writer has made it since the listing.
+            cursor = Cursor(self._store, self._session_id)
+        if (held := cursor.snapshot(snapshot_id)) is None:
+            owner = self._store.get_info(snapshot_id=snapshot_id)
+            if owner and owner.session_id != self._session_id:
+                raise FailedPreconditionError(f"the target has it in session {owner.session_id!r}")
+            raise ConflictError("it was removed from the target meanwhile: run this again")
+        snapshot.created_at = snapshot.created_at or held.created_at
+        if same_json(held, snapshot):
+            self._alike.add(snapshot_id)
+            return False
+        if not self._overwrite:
+            raise FailedPreconditionError(
+                f"the target's snapshot {snapshot_id!r} differs, and was kept "
+                "(--overwrite replaces it)"
+            )
+        self.cursor.rewrite(snapshot)
         return True
-
-    def carry_expiry(self) -> None:
-        """Have the session expire when the source's does, unless it has anything of its own."""
-        if self._source.expires is not None:
-            self._cursor.expire_at(self._source.expires, self._alike | self._replaced)
 
     def confirm_latest(self) -> None:
         """Raise if the target's latest is another of the source's leaves."""
-        history = self._history
-        if self._force and (latest := self._latest()) != history.latest and latest in history.infos:
+        history, latest = self._history, self.cursor.latest_now() if self._force else None
+        if latest != history.latest and latest in history.infos:
             raise FailedPreconditionError(
                 f"the target's latest is {latest!r} and the source's is {history.latest!r}: "
                 "remove the session from the target, and run this again"

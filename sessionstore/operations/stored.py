@@ -26,7 +26,8 @@ class StoredSession:
         """
         snapshot = self._cursor.snapshot(snapshot_id)
         if snapshot is None and snapshot_id == self.history.latest:
-            return self.session.store.get_snapshot(session_id=self.session.id)
+            now = Cursor(self.session.store, self.session.id)
+            return now.snapshot(now.latest) if now.latest else None
         return snapshot
 
     def growth(self, snapshot_id: str) -> Growth | None:

@@ -108,4 +108,4 @@ def _restore_all(
 
 def _probe(store: BaseStore) -> None:
     """Make a missing table one error before any work, and not one a session."""
-    store.get_info(snapshot_id="probe")
+    store.for_tenant(DEFAULT_TENANT).get_info(snapshot_id="probe")

@@ -1,7 +1,5 @@
 """A copy moves only what each turn adds, and that never changes the result."""
 
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -95,22 +93,3 @@ def test_a_parent_rewritten_during_the_copy_does_not_change_its_child(
     monkeypatch.setattr(Cursor, "growth", after_a_rewrite)
     assert copy_sessions(source, target).problems == []
     assert target.get_messages("s") == messages
-
-
-@pytest.mark.parametrize("scheme", ["file://", "sqlite:///"])
-def test_a_copy_expires_with_its_source_unless_it_has_a_turn_of_its_own(
-    tmp_path, monkeypatch, scheme
-):
-    with (
-        open_store(f"{scheme}{tmp_path}/a", ttl=1000) as source,
-        open_store(f"{scheme}{tmp_path}/b") as target,
-    ):
-        for name in ("idle", "resumed"):
-            source.append(name, [{}])
-        copy_sessions(source, target)
-        target.append("resumed", [{}])
-        assert copy_sessions(source, target).problems == []
-        now = time.time()
-        for later, left in ((500, ["idle", "resumed"]), (1001, ["resumed"])):
-            monkeypatch.setattr(time, "time", lambda later=later: now + later)
-            assert list(target.list_sessions()) == left

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 
 import pytest
 
@@ -154,6 +155,16 @@ def test_a_folder_of_genkits_is_not_taken_for_an_empty_store(tmp_path):
     (tmp_path / "x.json").write_text('{"snapshotId": "x"}')
     with pytest.raises(FailedPreconditionError, match="sessionstore import"):
         list(FileSessionStore(tmp_path).list_tenants())
+
+
+def test_other_things_in_the_directory_hide_no_tenant(tmp_path):
+    store = FileSessionStore(tmp_path, prefix="Acme")
+    put(store, "x")
+    [folder] = tmp_path.iterdir()
+    shutil.copytree(folder, f"{folder}.bak")
+    (tmp_path / "backup.json").write_text('{"snapshotId": "x"}')
+    (tmp_path / "folder.json").mkdir()
+    assert list(store.list_tenants()) == ["Acme"]
 
 
 @pytest.mark.parametrize("create", [None, False])

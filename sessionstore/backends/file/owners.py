@@ -1,14 +1,18 @@
 """Finding out whose a file or folder is without its pointer, which may be lost or damaged."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from sessionstore.backends.file import documents
-from sessionstore.backends.file.folder import HASHED, Folder, file_name
+from sessionstore.backends.file.folder import Folder, file_name
 from sessionstore.backends.file.session import POINTERS, SESSIONS, SNAPSHOTS, witness
 from sessionstore.contract.errors import CorruptDataError
 
 TENANT = ".tenant"
+_HASHED = re.compile(r"h\.[0-9a-f]{64}")
 
 
 def json_files(folder: Folder, directory: str = "") -> list[str]:
@@ -32,12 +36,27 @@ def salvaged(folder: Folder, name: str, field: str = "sessionId") -> str | None:
     return None
 
 
-def prefix_of(folder: Folder) -> str | None:
+def prefixes_in(directory: Path, timeout: float) -> Iterator[str]:
+    """The tenants that have a folder. With none, what Genkit wrote must not look like nothing."""
+    top = Folder(directory, timeout)
+    names = top.names()
+    folders = [Folder(directory / n, timeout) for n in names if os.path.isdir(directory / n)]
+    prefixes = list(filter(None, map(_prefix_of, folders)))
+    files = (name for name in json_files(top) if os.path.isfile(directory / name))
+    if not prefixes and (
+        any(json_files(folder, POINTERS) for folder in folders)
+        or any(salvaged(top, name, "snapshotId") for name in files)
+    ):
+        raise documents.another_store(str(directory))
+    return iter(prefixes)
+
+
+def _prefix_of(folder: Folder) -> str | None:
     """Whose folder this is: by its name or, if that is a hash, by any file that still says."""
     name = folder.path.name
     if file_name(name) == name:
         return name
-    if not name.startswith(HASHED):
+    if not _HASHED.fullmatch(name):
         return None
     for file in (TENANT, *(f"{SESSIONS}/{each}" for each in folder.names(SESSIONS))):
         if (prefix := salvaged(folder, file, "prefix")) and file_name(prefix) == name:

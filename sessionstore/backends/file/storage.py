@@ -12,12 +12,12 @@ from pathlib import Path
 from sessionstore.backends.errors import missing
 from sessionstore.backends.file import documents
 from sessionstore.backends.file.documents import FileNode, Pointer
-from sessionstore.backends.file.folder import HASHED, Folder, disk, file_name, make_directory
+from sessionstore.backends.file.folder import Folder, disk, file_name, make_directory
 from sessionstore.backends.file.owners import (
     TENANT,
     json_files,
     named,
-    prefix_of,
+    prefixes_in,
     salvaged,
     snapshots_of,
 )
@@ -136,7 +136,7 @@ class FileStorage(Storage):
         assert session.latest is not None
         folder, file, before = session.folder, json_file(session.id), session.pointer
         created = session.created
-        expires = next_expiry(
+        expires = session.pinned_expiry or next_expiry(
             session.expires, self._settings.ttl, bool(session.files), bool(created)
         )
         pointer = Pointer(None, session.id, session.latest.id, expires, tuple(session.nodes()))
@@ -199,18 +199,12 @@ class FileStorage(Storage):
                 yield session_id
 
     def session_ids(self, tenant: str, starts_with: str) -> Iterator[str]:
-        likely = (each for each in self._walk(tenant) if each[1].startswith((starts_with, HASHED)))
+        likely = (each for each in self._walk(tenant) if each[1].startswith((starts_with, "h.")))
         return iter(sorted(each for each in self._living(likely) if each.startswith(starts_with)))
 
     def _prefixes(self) -> Iterator[str]:
         self._require_directory()
-        top = Folder(self._directory, self._settings.timeout)
-        if any(salvaged(top, name, "snapshotId") for name in json_files(top)):
-            raise documents.another_store(str(self._directory))
-        for name in top.names():
-            folder = Folder(self._directory / name, self._settings.timeout)
-            if os.path.isdir(folder.path) and (prefix := prefix_of(folder)):
-                yield prefix
+        return prefixes_in(self._directory, self._settings.timeout)
 
     def tenants(self) -> Iterator[str]:
         return (tenant for tenant in self._prefixes() if any(self._living(self._walk(tenant))))
