@@ -38,7 +38,9 @@ def _version(store: Store, number: int, parent: Snapshot | None = None) -> Snaps
     """A snapshot that has `number` in every part, and a length that varies with it."""
     text = f"v{number} " * (40 + 50 * (number % 3))
     content = state({"v": [number]}, messages=[message(text)], artifacts=[artifact(f"v{number}")])
-    return store.draft(parent, status=PENDING, state=content, error={"message": f"v{number}"})
+    unknown = {"trace": {"v": [number]}} if store.kit.offers("free_form") else {}
+    error = {"message": f"v{number}"}
+    return store.draft(parent, status=PENDING, state=content, error=error, **unknown)
 
 
 def _expect_untouched(store: Store, snapshot: Snapshot, happened: str) -> None:
@@ -46,6 +48,8 @@ def _expect_untouched(store: Store, snapshot: Snapshot, happened: str) -> None:
     with store.kit.trace.aside():
         got = expect(snapshot, store.get(id_of(snapshot)), happened)
         require_same(snapshot.error, got.error, happened)
+        if got.model_extra:  # That they are kept at all is a rule of `basics`.
+            require_same(snapshot.model_extra, got.model_extra, happened)
 
 
 class _Change:
@@ -100,6 +104,8 @@ def test_declined_save_changes_nothing(kit: Bench) -> None:
         require(returned is None, "Nothing was stored, so save_snapshot must return None.")
         _expect_untouched(kit.store, saved, "A declined save changed the snapshot")
     kit.store.expect_absent(absent, "A declined save created a snapshot")
+    if kit.offers("minting"):
+        require(kit.store.save(None, DECLINE) is None, "A declined save must return None.")
     kit.store.rewrite(saved, status=COMPLETED)
 
 

@@ -144,6 +144,8 @@ def test_id_is_minted(kit: Bench) -> None:
         minted.add(saved.snapshot_id)
         want = draft.model_copy(update={"snapshot_id": saved.snapshot_id})
         store.expect_stored(want, "It is not stored under the minted id")
+        if len(minted) == 1:
+            store.expect_latest(want, "The session does not lead to the minted id")
 
 
 @rule(cause="The snapshot's own id is used without a look at what it names.", needs="minting")

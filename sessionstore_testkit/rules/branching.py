@@ -19,6 +19,7 @@ from sessionstore_testkit.snapshots.data import (
     state_of,
 )
 from sessionstore_testkit.snapshots.machine import Machine, explore_machine
+from sessionstore_testkit.snapshots.sizing import save_large
 from sessionstore_testkit.snapshots.store import Bench
 
 
@@ -122,6 +123,11 @@ def test_rewrite_alters_no_other(kit: Bench) -> None:
         family[index] = kit.store.rewrite(family[index], state=content)
         for snapshot in family:
             kit.store.expect_stored(snapshot, "After a rewrite, a snapshot is not as last saved")
+    kit.trace.restart()
+    store, parent = save_large(kit)
+    child = store.add(parent, state=parent.state)
+    store.rewrite(parent, state=state())
+    store.expect_stored(child, "A rewrite altered a child that has the same large state")
 
 
 @rule(cause="Messages are kept in one list a session, or a child is taken to extend its parent.")

@@ -1,5 +1,6 @@
 """`save_snapshot(..., if_latest=...)` writes only if the session has not moved on."""
 
+from collections.abc import Callable
 from functools import partial
 
 from sessionstore import ConflictError
@@ -10,8 +11,8 @@ from sessionstore_testkit.snapshots.duels import duels, saving
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 
-def _expect_conflict(store: Store, snapshot: Snapshot, if_latest: str | None) -> None:
-    refused = refusal(partial(store.put, snapshot, if_latest=if_latest))
+def _expect_conflict(save: Callable[..., object], new: Snapshot, if_latest: str | None) -> None:
+    refused = refusal(partial(save, new, if_latest=if_latest))
     require(refused, "if_latest is not the session's latest, yet the save did not raise.")
     assert refused
     error = refused.error
@@ -74,14 +75,28 @@ def test_stale_condition_conflicts(kit: Bench) -> None:
         kit.fresh("absent"),
     ):
         new = store.draft(tip, parent_id=stale or tip.snapshot_id)
-        _expect_conflict(store, new, stale)
+        _expect_conflict(store.put, new, stale)
         store.expect_absent(new, "The save was refused, yet")
-        _expect_conflict(store, root.model_copy(update={"state": state("refused")}), stale)
+        _expect_conflict(store.put, root.model_copy(update={"state": state("refused")}), stale)
         store.expect_stored(root, "A refused rewrite was written")
         store.expect_latest(tip, "A refused save changed the latest")
     orphan = store.draft()
-    _expect_conflict(store, orphan, tip.snapshot_id)
+    _expect_conflict(store.put, orphan, tip.snapshot_id)
     store.expect_no_session([orphan], "The save was refused, yet")
+
+
+@rule(cause="The condition is checked on one path only, or before the session is filled in.")
+def test_condition_on_any_kind_of_save(kit: Bench) -> None:
+    """The condition also holds with no id argument, and for a session named only in the state."""
+    store = kit.store
+    for save in kit.cases([store.put, store.create]):
+        tip = store.add()
+        new = store.draft(tip, state=state(session_id=tip.session_id))
+        unnamed = new.model_copy(update={"session_id": None})
+        _expect_conflict(save, unnamed, None)
+        store.expect_absent(new, "The save was refused, yet")
+        save(unnamed, if_latest=tip.snapshot_id)
+        store.expect_in_both_views(new, "A save on the right condition did not take")
 
 
 @rule(cause="The condition is checked outside the lock or transaction that covers the write.")
@@ -90,3 +105,15 @@ def test_one_of_two_wins(kit: Bench) -> None:
     _one_wins(kit, kit.store)
     if kit.offers("shared"):
         _one_wins(kit, kit.second())
+
+
+@rule(cause="Only conditional saves take the session's lock, or change its version.")
+def test_plain_save_is_noticed(kit: Bench) -> None:
+    """A conditional save that races a plain one conflicts, unless it came first."""
+    for duel in duels(kit):
+        tip = kit.store.add()
+        ours, later = kit.store.draft(tip), kit.store.draft(tip)
+        conditional = saving(kit.store, ours, if_latest=tip.snapshot_id)
+        if isinstance(duel(conditional, saving(kit.store, later))[1], StoreRaised):
+            kit.store.put(later)
+        kit.store.expect_latest(later, "The conditional save went through after the other")

@@ -11,7 +11,7 @@ from sessionstore_testkit.snapshots.data import ABORTED, PENDING, at, id_of, ses
 from sessionstore_testkit.snapshots.duels import duels, saving
 from sessionstore_testkit.snapshots.long_chains import check_deleting, on_a_long_chain
 from sessionstore_testkit.snapshots.mutators import Edit
-from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded
+from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded, save_large
 from sessionstore_testkit.snapshots.store import Bench
 
 _LEFT = "The session was deleted, but"
@@ -60,6 +60,15 @@ def test_nothing_else_goes(kit: Bench) -> None:
                 store.expect_in_both_views(snapshot, "Deleting one session harmed another")
 
 
+@rule(cause="Equal shards are stored once, and removed with the first snapshot that goes.")
+def test_large_fork_stays_whole(kit: Bench) -> None:
+    """A fork with the same large state as a deleted session still reads whole."""
+    store, origin = save_large(kit)
+    fork = store.add(origin, session_id=kit.fresh("fork"), state=origin.state)
+    store.delete(session_of(origin))
+    store.expect_stored(fork, "Deleting one session harmed another")
+
+
 @rule(cause="A tombstone, a pointer, an index entry or a shard outlives the session.")
 def test_names_can_be_used_again(kit: Bench) -> None:
     """The ids of the session and its snapshots can be used again, and nothing old comes back."""
@@ -68,7 +77,7 @@ def test_names_can_be_used_again(kit: Bench) -> None:
     second, third = store.add(first), store.add(first)
     store.delete(session_of(first))
     again = first.model_copy(update={"status": PENDING, "created_at": at(-60), "state": state(1)})
-    store.expect_in_both_views(store.put(again), "A deleted id cannot be used afresh")
+    store.expect_in_both_views(store.start(again), "A deleted id cannot be used afresh")
     store.expect_absent(third, "Using the session again brought its past back")
     moved = store.add(snapshot_id=second.snapshot_id)
     store.expect_history([again], "Using the session again brought its past back")

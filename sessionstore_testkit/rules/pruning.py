@@ -1,5 +1,6 @@
 """`max_persisted_chain_length` bounds a chain, and never costs a session what it needs."""
 
+from functools import partial
 from typing import Any
 
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ from sessionstore_testkit.snapshots.data import (
 )
 from sessionstore_testkit.snapshots.machine import STATUSES
 from sessionstore_testkit.snapshots.model import leaves
-from sessionstore_testkit.snapshots.mutators import Put
+from sessionstore_testkit.snapshots.sizing import save_large
 from sessionstore_testkit.snapshots.store import Bench, Store, expect
 
 
@@ -101,12 +102,21 @@ def test_every_kind_of_save_prunes(kit: Bench) -> None:
         chain.append(store.rewrite(store.turn(chain[-1], status=PENDING), status=COMPLETED))
         _expect_newest(store, chain, limit)
         if kit.offers("minting"):
-            chain.append(store.draft(chain[-1]))
-            store.save(None, Put(chain[-1], show_id=True))
+            chain.append(store.create(store.draft(chain[-1])))
             _expect_newest(store, chain, limit)
         if kit.offers("conditional"):
             chain.append(store.put(store.draft(chain[-1]), if_latest=chain[-1].snapshot_id))
             _expect_newest(store, chain, limit)
+
+
+@rule(cause="Equal shards are stored once, and removed with the first snapshot that goes.")
+def test_large_states_remain_whole(kit: Bench) -> None:
+    """Turns that have the same large state as a pruned one still read whole."""
+    store, first = save_large(kit, partial(kit.open, max_persisted_chain_length=2))
+    chain = [first]
+    for _ in range(2):
+        chain.append(store.add(chain[-1], state=first.state))
+    _expect_newest(store, chain, 2)
 
 
 @rule(cause="0 is taken as a length, and `chain[:-0]` or `chain[0:]` does the rest.")
@@ -119,11 +129,12 @@ def test_zero_keeps_all(kit: Bench) -> None:
 
 @rule(cause="Only the one snapshot just past the limit is removed.", needs="shared")
 def test_limit_applies_to_an_old_chain(kit: Bench) -> None:
-    """A chain that was written with no limit is cut to its newest N by the next save."""
+    """A chain that was written with no limit is cut to its newest N by the next save, and so is
+    one that two instances write in turn."""
     chain = kit.store.chain(6)
-    store = kit.second(max_persisted_chain_length=2)
-    chain.append(store.turn(chain[-1]))
-    _expect_newest(store, chain, 2)
+    for store in [kit.second(max_persisted_chain_length=3), _limited(kit, 3)] * 3:
+        chain.append(store.turn(chain[-1]))
+        _expect_newest(store, chain, 3)
 
 
 @rule(cause="The oldest snapshots of the session are removed, whichever branch they are on.")

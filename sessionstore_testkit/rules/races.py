@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from sessionstore import SessionSnapshot
-from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import StoreRaised, require
 from sessionstore_testkit.harness.histories import run_apart
 from sessionstore_testkit.harness.racing import contended, spawn
@@ -28,7 +27,6 @@ from sessionstore_testkit.snapshots.data import (
     Snapshot,
     at,
     id_of,
-    message,
     session_of,
     state,
     state_of,
@@ -44,7 +42,7 @@ from sessionstore_testkit.snapshots.duels import (
     saving,
 )
 from sessionstore_testkit.snapshots.mutators import Append, Described, Edit, Finish, Put
-from sessionstore_testkit.snapshots.sizing import open_finely_sharded
+from sessionstore_testkit.snapshots.sizing import save_large
 from sessionstore_testkit.snapshots.store import Bench, SnapshotLog
 
 _NO_LOCK = (
@@ -156,10 +154,8 @@ def test_two_creations_of_one_id(kit: Bench) -> None:
 @rule(cause="A state that takes several records is written by a path with no lock or check.")
 def test_lost_update_of_a_large_state(kit: Bench) -> None:
     """No write is lost when the state takes several records."""
-    store, size = open_finely_sharded(kit, 256)
-    kit.allowance += 10
-    content = state([], messages=[message(noise(kit.random, 9 * size // 2))])
-    append_race(kit, partial(forced, kit), store, store, store.add(state=content))
+    store, first = save_large(kit)
+    append_race(kit, partial(forced, kit), store, store, first)
 
 
 @rule(

@@ -6,7 +6,7 @@ from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import FAILED, artifact, id_of, message, state
+from sessionstore_testkit.snapshots.data import FAILED, PENDING, artifact, at, id_of, message, state
 from sessionstore_testkit.snapshots.long_chains import check_reading, on_a_long_chain
 from sessionstore_testkit.snapshots.sizing import (
     USUAL_SHARD,
@@ -14,6 +14,7 @@ from sessionstore_testkit.snapshots.sizing import (
     framings,
     holding,
     open_finely_sharded,
+    save_large,
 )
 from sessionstore_testkit.snapshots.store import Bench, expect
 
@@ -61,6 +62,15 @@ def test_growing_and_shrinking(kit: Bench) -> None:
         chain.append(store.add(chain[-1], state=holding(corpus.noise(kit.random, length), 1)))
     for snapshot in chain:
         store.expect_stored(snapshot, "A state in a chain of changing sizes came back changed")
+
+
+@rule(cause="A rewrite that leaves the state as it was writes no shards, but frees the old ones.")
+def test_heartbeat_keeps_a_large_state(kit: Bench) -> None:
+    """A rewrite of other fields leaves a state of several shards whole."""
+    store, saved = save_large(kit, status=PENDING)
+    for changes in ({"heartbeat_at": at(9)}, {"status": FAILED}):
+        saved = store.rewrite(saved, **changes)
+        store.expect_stored(saved, "A rewrite of another field changed a large state")
 
 
 @rule(cause="The state goes into one record, column or request, which has a limit. Split it.")

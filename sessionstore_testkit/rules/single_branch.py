@@ -69,3 +69,16 @@ def test_branch_made_elsewhere(kit: Bench) -> None:
     store.expect_latest(tip, "A linear session is not served")
     lenient.add(root)
     _expect_ambiguous(store, root)
+
+
+@rule(
+    cause="Branches are found from the snapshot where they part, which pruning removes.",
+    needs="pruning",
+)
+def test_branch_outlives_its_fork(kit: Bench) -> None:
+    """A pruned chain is still served, and a branched one is still refused."""
+    store = kit.open(reject_branching_sessions=True, max_persisted_chain_length=2)
+    fork = store.chain(4)[-1]
+    store.expect_latest(fork, "A linear session is not served once it has been pruned")
+    store.add(fork)
+    _expect_ambiguous(store, store.chain(4, fork)[-1])

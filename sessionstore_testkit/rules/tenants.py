@@ -68,6 +68,8 @@ def test_reads_and_writes_are_apart(kit: Bench) -> None:
         elsewhere = alice.put(_twin(his_next, session_id=kit.fresh("chat"), parent_id=None))
         alice.expect_in_both_views(elsewhere, "An id is tied to another tenant's session")
         bob.expect_in_both_views(his_next, "One tenant's write changed another's data")
+        if kit.offers("minting"):
+            alice.expect_in_both_views(alice.create(alice.draft()), "It went to another tenant")
 
 
 @rule(cause="Only the first record of a snapshot has the prefix in its key.")

@@ -43,12 +43,15 @@ def _sleep_until(kit: Bench, moment: float, began: float) -> None:
     kit.trace.remark(f"{time.monotonic() - began:.1f} s have passed since the first write")
 
 
-def _views(kit: Bench, store: Store) -> dict[str, View]:
+def _views(kit: Bench, store: Store, ttl: float) -> dict[str, View]:
     views: dict[str, View] = {
         "a lookup by id": lambda chain: store.get(id_of(chain[0])),
         "a lookup by session": lambda chain: store.latest(session_of(chain[0])),
         "a mutator": lambda chain: store.shown_to_mutator(id_of(chain[-1])),
     }
+    if kit.offers("shared"):
+        second = expiring(kit, ttl, "second")
+        views["a second instance"] = lambda chain: second.get(id_of(chain[0]))
     if kit.offers("history"):
         views["list_snapshots"] = lambda chain: store.history(session_of(chain[0]))
     if kit.offers("sessions"):
@@ -57,11 +60,11 @@ def _views(kit: Bench, store: Store) -> dict[str, View]:
 
 
 def _two_tenants(kit: Bench, ttl: float) -> list[Store]:
-    """Or just one, if the store has no tenants."""
+    """Or just one, if the store has no tenants. Another call gives the same on a new instance."""
     if not kit.offers("tenants"):
-        return [expiring(kit, ttl)]
+        return [expiring(kit, ttl, f"store{kit.tick('store')}")]
     tenants = Tenants(kit, by_context=kit.offers("prefix_function"), ttl=ttl)
-    return [tenants[kit.fresh("alice")], tenants[kit.fresh("bob")]]
+    return [tenants[name + kit.suffix] for name in ("alice", "bob")]
 
 
 @rule(
@@ -73,9 +76,9 @@ def test_session_expires_whole(kit: Bench) -> None:
     again, and nothing of it comes back."""
     ttl = shortest_ttl(kit)
     store, began = expiring(kit, ttl), time.monotonic()
-    views = _views(kit, store)
+    views = _views(kit, store, ttl)
     # A session for each view, so that none can lean on another's having tidied up.
-    reused = store.chain(2)
+    reused, vacated = store.chain(2), store.add()
     chains = {name: [root := store.add(), store.add(root, status=PENDING)] for name in views}
     polled = Life(store)
     kit.trace.remark("that session is read again and again, and by a mutator that declines")
@@ -94,6 +97,7 @@ def test_session_expires_whole(kit: Bench) -> None:
     store.add(session_id=reused[0].session_id)
     for old in reused:
         store.expect_absent(old, "A write to an expired session brought its past back")
+    store.start(store.draft(session_id=vacated.session_id))
     # No read here, since this could itself expire before one, or even before the save returns.
     again = store.draft(snapshot_id=polled.snapshot.snapshot_id, status=PENDING)
     saved = store.save(again.snapshot_id, Put(again)) or store.save(again.snapshot_id, Put(again))
@@ -105,18 +109,24 @@ def test_session_expires_whole(kit: Bench) -> None:
     "key lacks the prefix."
 )
 def test_any_write_renews_the_session(kit: Bench) -> None:
-    """A session lasts `ttl` seconds from its last write, be that a new turn, an earlier branch or
-    a rewrite, and its oldest snapshot lasts as long as its newest. Other sessions, and another
-    tenant's of the same id, are not renewed."""
+    """A session lasts `ttl` seconds from its last write, be that a new turn, an earlier branch, a
+    rewrite or another instance's, and its oldest snapshot lasts as long as its newest. Other
+    sessions, and another tenant's of the same id, are not renewed."""
     for ttl in kit.cases([shortest_ttl(kit), _telling_ttl(kit), 3 * _telling_ttl(kit)]):
-        (store, *others), began = _two_tenants(kit, ttl), time.monotonic()
-        extended, branched, rewritten = store.add(), store.add(), store.add(status=PENDING)
-        latest = [store.add(branched), store.add(rewritten)]
+        store, *others = _two_tenants(kit, ttl)
+        second = _two_tenants(kit, ttl)[0] if kit.offers("shared") else store
+        began = time.monotonic()
+        extended, branched, elsewhere = store.add(), store.add(), store.add()
+        rewritten = store.add(status=PENDING)
+        latest = [store.add(branched), store.add(rewritten), reborn := store.add()]
         idle = Life(store)  # The last, so it would outlive the others but for their renewal.
         _sleep_until(kit, began + 0.6 * ttl, began)
         renewed = time.monotonic()
-        latest.append(store.add(extended))
+        latest += [store.add(extended), second.add(elsewhere)]
         store.add(branched, created_at=at(-60))
+        if kit.offers("delete"):  # The deleted session's expiry must not carry over.
+            store.delete(session_of(reborn))
+        store.put(reborn)
         store.rewrite(rewritten, heartbeat_at=at(1))
         busy = [(other, other.draft(other.put(idle.snapshot))) for other in others]
         busy.append((store, store.draft()))
@@ -130,7 +140,7 @@ def test_any_write_renews_the_session(kit: Bench) -> None:
             time.sleep(ttl / 20)
         kit.trace.remark(f"{time.monotonic() - began:.1f} s have passed since the first write")
         try:
-            for snapshot in (extended, branched, rewritten):
+            for snapshot in (extended, branched, elsewhere, rewritten):
                 store.expect_stored(snapshot, "Part of a session expired before its time")
             for snapshot in latest:
                 store.expect_in_both_views(snapshot, "A session expired before its time")

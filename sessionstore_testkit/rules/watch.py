@@ -63,15 +63,20 @@ def test_current_comes_first(kit: Bench) -> None:
 
 @rule(cause="The subscription is dropped, or the callback is given None, if the id is absent.")
 def test_snapshot_that_comes_later(kit: Bench) -> None:
-    """For an id that is absent, the callback gets the first snapshot once it exists."""
-    turns = [kit.store.draft(status=status) for status in (PENDING, COMPLETED)]
+    """For an id that is absent, the callback gets the first snapshot once it exists. A save with
+    no id argument, or with a condition, is heard of like any other."""
+    turns = [kit.store.draft(status=status) for status in (PENDING, COMPLETED, PENDING)]
     watchers = [Watcher(kit.store, id_of(turn)) for turn in turns]
     watchers[0].linger()
     for turn, watcher in zip(turns, watchers, strict=True):
         require(not watcher.seen, f"The id is absent, yet the callback got {show(watcher.seen)}.")
-        kit.store.put(turn)
+        if turn is turns[-1] and kit.offers("minting"):
+            kit.store.create(turn)
+        else:
+            kit.store.put(turn)
         watcher.wait_for(turn.status or PENDING, "The snapshot's creation was missed")
-    kit.store.rewrite(turns[0], status=ABORTED)
+    condition = {"if_latest": id_of(turns[0])} if kit.offers("conditional") else {}
+    kit.store.put(turns[0].model_copy(update={"status": ABORTED}), **condition)
     watchers[0].wait_for(ABORTED, _MISSED)
 
 

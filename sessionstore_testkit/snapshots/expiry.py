@@ -38,10 +38,10 @@ class Life:
         return False
 
 
-def expiring(kit: Bench, ttl: float) -> Store:
-    """Under a prefix of its own if possible, out of the way of data that is not the kit's."""
-    prefix = {"prefix": kit.fresh("expiring")} if kit.offers("prefix_string") else {}
-    return kit.open(ttl=ttl, **prefix)
+def expiring(kit: Bench, ttl: float, name: str = "store") -> Store:
+    """Under the rule's own prefix if possible, out of the way of data that is not the kit's."""
+    prefix = {"prefix": f"expiring{kit.suffix}"} if kit.offers("prefix_string") else {}
+    return kit.open(name, ttl=ttl, **prefix)
 
 
 def follow(lives: Sequence[Life], longest: float) -> None:

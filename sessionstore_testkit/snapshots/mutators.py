@@ -110,7 +110,7 @@ def deface(snapshot: Snapshot) -> None:
     if snapshot.state is not None:
         _deface([snapshot.state.custom, snapshot.state.messages, snapshot.state.artifacts])
         snapshot.state.custom = "defaced"
-    _deface(snapshot.error)
+    _deface([snapshot.error, snapshot.model_extra, snapshot.state and snapshot.state.model_extra])
     snapshot.status, snapshot.finish_reason = SnapshotStatus.FAILED, "other"
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from itertools import product
+from typing import Any
 
 from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import unless_refused
@@ -30,6 +31,20 @@ def holding(text: str, place: int = 0) -> State:
     if place % 3 == 0:
         return state({"text": text})
     return state(messages=[message(text)]) if place % 3 == 1 else state(artifacts=[artifact(text)])
+
+
+def save_large(
+    kit: Bench, opener: Callable[..., Store] | None = None, **fields: Any
+) -> tuple[Store, Snapshot]:
+    """An instance, and a snapshot in it of several shards.
+
+    A store that refuses one gets a small one instead: `test_past_record_limits` reports that fault.
+    """
+    store, size = open_finely_sharded(kit, 256, opener)
+    kit.allowance += 10
+    large = holding(noise(kit.random, 9 * size // 2), 1)
+    add = partial(store.add, None, **fields)
+    return store, unless_refused(partial(add, state=large)) or add(state=holding("small", 1))
 
 
 def framings(blank: Snapshot) -> list[int]:

@@ -124,6 +124,16 @@ class Store(Client):
         self._insist(lambda: self.save(snapshot.snapshot_id, Put(snapshot), None, **condition))
         return snapshot
 
+    def create(self, snapshot: Snapshot, **condition: str | None) -> Snapshot:
+        """Like `put`, with no id argument."""
+        self._insist(lambda: self.save(None, Put(snapshot, show_id=True), None, **condition))
+        return snapshot
+
+    def start(self, snapshot: Snapshot) -> Snapshot:
+        """Like `put`, on the condition that the session is empty if the store can check that."""
+        empty = {"if_latest": None} if self.kit.offers("conditional") else {}
+        return self.put(snapshot, **empty)
+
     def add(self, parent: Snapshot | None = None, **fields: Any) -> Snapshot:
         """Save a new `draft`."""
         return self.put(self.draft(parent, **fields))
