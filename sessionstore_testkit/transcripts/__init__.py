@@ -31,7 +31,7 @@ REPLACES = {"appending": "a write replaces the history, and the last writer wins
 
 _PROMISES = (
     *("appending", "replacing", "batches", "free_form", "nan"),
-    *("idempotent_delete", "many_conversations"),
+    *("idempotent_delete", "many_conversations", "unstamped"),
 )
 
 

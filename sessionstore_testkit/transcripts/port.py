@@ -84,6 +84,11 @@ class Port(ABC):
         messages = [self.encode(deepcopy(entry)) for entry in entries]
         return then(self.put(key, messages), lambda _: self.edit(messages) if edit else None)
 
+    def write_and_look(self, key: Any, entries: list[Entry]) -> Any:
+        """Write the entries, and give what has become of the objects that the store was given."""
+        messages = [self.encode(deepcopy(entry)) for entry in entries]
+        return then(self.put(key, messages), lambda _: list(map(self.decode, messages)))
+
 
 def takes_an_id(store: object, method: str) -> bool:
     """Whether the store has this optional method, and an id is all that it needs."""

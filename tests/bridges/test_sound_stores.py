@@ -25,6 +25,7 @@ def check(folder, targets, protocol, also_passes):
         (["openai_agents:Memory"], "OpenAI Agents"),
         pytest.param(["openai_agents:Configurable"], "OpenAI Agents", marks=slow),
         (["agent_framework:JsonHistory"], "Agent Framework history"),
+        pytest.param(["agent_framework:Pickles"], "Agent Framework session store", marks=slow),
         (["adk:Memory"], "ADK"),
     ],
 )

@@ -26,6 +26,7 @@ BRIDGE = Bridge(
     lacks={
         **transcripts.APPENDS,
         "free_form": "events are typed",
+        "unstamped": "events bring their own times, which the events group varies",
         "nan": "ADK's own serialisation writes NaN as null",
     },
 )

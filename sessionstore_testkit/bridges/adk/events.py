@@ -1,21 +1,18 @@
 """Events are stored whole, and in the order in which they were appended."""
 
 import time
+from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any
+from functools import partial
 
 from sessionstore_testkit.bridges.adk.client import Bench, texts
 from sessionstore_testkit.bridges.adk.port import text_of
-from sessionstore_testkit.bridges.adk.samples import EVENTS
+from sessionstore_testkit.bridges.adk.samples import dumped, event_fields
 from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import require
+from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
-
-
-def _dumped(event: Any) -> dict[str, Any]:
-    """Every field. The time need be right only to the millisecond."""
-    fields: dict[str, Any] = event.model_dump(mode="json", exclude_none=True)
-    return fields | {"timestamp": round(event.timestamp, 3)}
+from sessionstore_testkit.transcripts.specimens import Fields
 
 
 @rule(cause="The override does not call the base class's `append_event`, or calls it twice.")
@@ -45,15 +42,19 @@ def test_partial_events(kit: Bench) -> None:
 
 @rule(cause="Only some fields have columns, or bytes and sets are not written as ADK writes them.")
 def test_every_field_is_kept(kit: Bench) -> None:
-    """An event keeps its id, time, branch, tool calls, binary data, transcriptions, sources and
-    metadata, and its actions: compactions, rewinds, confirmations and agents' states among them."""
+    """An event keeps every field that the installed ADK gives to an `Event`, its `EventActions` or
+    a `Part`, even if it has no content."""
+    check_in_bulk(kit, event_fields(), partial(_round_trip, kit))
+
+
+def _round_trip(kit: Bench, events: Sequence[Fields]) -> None:
     key, now = kit.store.new_key(), int(time.time()) + 1.25
     session = kit.store.create(key)
     want = [
-        _dumped(kit.store.append(session, "", role="agent", timestamp=now + n, **deepcopy(fields)))
-        for n, fields in enumerate(EVENTS)
+        dumped(kit.store.append(session, "", role="agent", timestamp=now + n, **deepcopy(fields)))
+        for n, fields in enumerate(events)
     ]
-    got = list(map(_dumped, kit.store.existing(key).events))
+    got = list(map(dumped, kit.store.existing(key).events))
     require_same({"events": want}, {"events": got}, "An event came back changed")
 
 
@@ -63,10 +64,14 @@ def test_order_with_equal_timestamps(kit: Bench) -> None:
     _check_order(kit, [0] * 5)
 
 
-@rule(cause="Events are sorted by timestamp. Sort by a sequence number that the store gives.")
+@rule(
+    cause="Events are sorted by timestamp, or a filter takes them to be. Sort by a sequence number "
+    "that the store gives."
+)
 def test_order_when_the_clock_steps_back(kit: Bench) -> None:
     """An event is stamped when it is made, not when it is appended, so a later one can have an
-    earlier time. Events still reload in the order appended."""
+    earlier time. Events still reload in the order appended, and `after_timestamp` finds all that
+    it should."""
     _check_order(kit, [0.5, 0.75, 0.25, 1, 0])
 
 
@@ -77,6 +82,9 @@ def _check_order(kit: Bench, offsets: list[float]) -> None:
         kit.store.append(session, text, timestamp=now + offset, id=text + kit.suffix)
     kit.store.expect_events(key, said, "Events reload in another order")
     kit.store.expect_events(key, said[-2:], "These are not the last two", num_recent_events=2)
+    since = [text for text, offset in zip(said, offsets, strict=True) if offset >= offsets[0]]
+    happened = "The filter must look at the time of each event"
+    kit.store.expect_events(key, since, happened, after_timestamp=now + offsets[0])
 
 
 @rule(cause="The comparison is `>`, one filter hides the other, or state is rebuilt from events.")

@@ -1,57 +1,51 @@
-"""The fields of events that ADK's agents write, for rules to store and compare."""
+"""Events for rules to store and compare: one for each field that the installed ADK has."""
 
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
-_PARTS = [
-    {"text": "thinking", "thought": True, "thought_signature": b"\xff\x00\xfe"},
-    {"function_call": {"id": "c1", "name": "weather", "args": {"city_name": "Oslo"}}},
-    {"inline_data": {"mime_type": "image/png", "data": b"\x89PNG\x00\xff"}},
-    {"file_data": {"mime_type": "application/pdf", "file_uri": "gs://bucket/a.pdf"}},
-    {"executable_code": {"language": "PYTHON", "code": "print(1)"}},
-    {"code_execution_result": {"outcome": "OUTCOME_OK", "output": "1"}},
+from sessionstore_testkit.bridges.adk.port import event
+from sessionstore_testkit.transcripts.specimens import Fields, one_field_each, those_kept
+
+_PART_LISTS = [
+    [],
+    [{"text": "one"}, {"text": ""}, {"text": "two"}],
+    [{"text": "hm", "thought": True}, {"function_call": {"name": "f"}, "thought_signature": b"s"}],
 ]
-_COMPACTION = {
-    "start_timestamp": 1.5,
-    "end_timestamp": 2.5,
-    "compacted_content": {"role": "model", "parts": [{"text": "So far: rain."}]},
+_AUTH = {
+    "c1": {"auth_scheme": {"type": "apiKey", "in": "header", "name": "key"}, "credential_key": "k"}
 }
 
-EVENTS: list[dict[str, Any]] = [
-    {
-        "content": {"role": "model", "parts": _PARTS},
-        "actions": {"artifact_delta": {"a.png": 1}, "transfer_to_agent": "b", "escalate": True},
-        "branch": "root.child",
-        "long_running_tool_ids": {"c1"},
-        "custom_metadata": {"snake_case": {"camelCase": 1}},
-        "usage_metadata": {"total_token_count": 7},
-        "turn_complete": True,
-    },
-    {
-        "grounding_metadata": {"web_search_queries": ["rain"]},
-        "citation_metadata": {"citations": [{"title": "Forecast"}]},
-        "cache_metadata": {"fingerprint": "f1", "contents_count": 2},
-        "finish_reason": "MAX_TOKENS",
-        "model_version": "m-1",
-        "interaction_id": "i1",
-        "avg_logprobs": -0.5,
-    },
-    {
-        "content": None,
-        "input_transcription": {"text": "Does it rain?", "finished": True},
-        "output_transcription": {"text": "It d"},
-        "interrupted": True,
-    },
-    {"content": None, "error_code": "SAFETY", "error_message": "Blocked."},
-    {"content": None, "output": {"result": [1]}, "node_info": {"path": "flow/step"}},
-    {
-        "content": None,
-        "actions": {
-            "requested_tool_confirmations": {"c1": {"hint": "Sure?", "payload": {"days": 2}}},
-            "skip_summarization": True,
-            "agent_state": {"current_sub_agent": "b"},
-            "end_of_agent": True,
-        },
-    },
-    {"content": None, "actions": {"compaction": _COMPACTION}},
-    {"content": None, "actions": {"rewind_before_invocation_id": "an-earlier-turn"}},
-]
+
+@cache
+def event_fields() -> list[Fields]:
+    """What sets each event apart from one that just says something."""
+    from google.adk.events import Event, EventActions
+    from google.genai.types import Part
+
+    part_lists = [*([part] for part in one_field_each(Part)), *_PART_LISTS]
+    actions = [
+        *one_field_each(EventActions, but=["state_delta"]),
+        {"requested_auth_configs": _AUTH},
+    ]
+    others = [
+        *one_field_each(Event, but=["id", "timestamp", "partial", "content", "actions"]),
+        *({"actions": action} for action in actions),
+    ]
+    candidates: list[Fields] = [
+        *({"content": {"role": "model", "parts": parts}} for parts in part_lists),
+        *({"content": None, **fields} for fields in others),
+    ]
+    return those_kept(candidates, _survives_json)
+
+
+def dumped(made: Any) -> dict[str, Any]:
+    """Every field. The time need be right only to the millisecond."""
+    fields: dict[str, Any] = made.model_dump(mode="json", exclude_none=True)
+    return fields | {"timestamp": round(made.timestamp, 3)}
+
+
+def _survives_json(fields: Fields) -> bool:
+    made = event("", **deepcopy(fields))
+    back = made.model_validate_json(made.model_dump_json(exclude_none=True))
+    return dumped(back) == dumped(made)

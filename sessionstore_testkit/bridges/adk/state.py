@@ -117,15 +117,34 @@ def test_scopes(kit: Bench) -> None:
 
 
 @rule(
-    cause="The `user:` prefix is kept, or the state is looked up by the user alone.",
+    cause="What is stored is taken from `session.state`, or compared with it, though its `app:` "
+    "and `user:` keys may be out of date. Apply the event's delta to the stored state."
+)
+def test_outdated_shared_keys(kit: Bench) -> None:
+    """When another session has changed a shared key, a session object's old copy of it neither
+    comes back with a later delta nor stops one."""
+    for scope in kit.cases(("app:", "user:")):
+        key, a, b = kit.store.new_key(), scope + "a", scope + "b"
+        session, sibling = kit.store.create(key, {a: 1}), kit.store.beside(key)
+        kit.store.create(sibling, {a: 2})
+        for delta, want in (({b: 1}, {a: 2, b: 1}), ({a: 1}, {a: 1, b: 1})):
+            kit.store.append(session, "change", delta)
+            kit.store.expect_state(sibling, want, "The shared state is not as the deltas left it")
+
+
+@rule(
+    cause="The `user:` prefix is kept, the state is looked up by the user alone, or the stored "
+    "dict is handed out.",
     needs="user_state",
 )
 def test_user_state(kit: Bench) -> None:
-    """`get_user_state` gives a user's keys without their prefix."""
+    """`get_user_state` gives a copy of a user's keys, without their prefix."""
     key = kit.store.new_key()
-    kit.store.create(key, in_every_scope({"a": 1}) | {"user:user:b": 2})
+    kit.store.create(key, in_every_scope({"a": [1]}) | {"user:user:b": 2})
+    spoil(_user_state(kit.store, *key[:2]))
+    kit.trace.remark("the caller then empties every list and dict in what it was given")
     for (app, user), want in {
-        key[:2]: {"a": 1, "user:b": 2},
+        key[:2]: {"a": [1], "user:b": 2},
         (key.app_name, kit.fresh("user")): {},
         (kit.fresh("app"), key.user_id): {},
     }.items():

@@ -1,7 +1,14 @@
 """The framework's own objects, for rules to store and compare."""
 
+import inspect
 import json
-from typing import Any
+import warnings
+from contextlib import suppress
+from copy import deepcopy
+from functools import cache
+from typing import Any, get_type_hints
+
+from sessionstore_testkit.transcripts.specimens import Fields, filled, those_kept
 
 
 def session_with(state: dict[str, Any], **ids: Any) -> Any:
@@ -14,32 +21,49 @@ def session_with(state: dict[str, Any], **ids: Any) -> Any:
 
 
 def messages() -> list[Any]:
-    """A turn with tool calls, every field that a message has, and the usual kinds of content."""
+    """A conversation with every field that a message has, and every kind of content."""
     from agent_framework import Content, Message
 
-    call = Content.from_function_call(call_id="c1", name="weather", arguments={"city": "Oslo"})
     image = Content.from_data(b"\x89PNG\x00\xff", media_type="image/png")
-    link = Content.from_uri("https://example.com/a.pdf", media_type="application/pdf")
-    thought = Content.from_text_reasoning(id="r1", text="hm", protected_data="c2lnbmVk")
-    unparsed = Content.from_function_call(call_id="c2", name="time", arguments='{"zone": "CET"}')
-    failure = Content.from_function_result(call_id="c2", result="", exception="No such zone.")
-    cited = Content.from_text(
-        "See the forecast.",
-        annotations=[{"type": "citation", "title": "Forecast", "url": "https://example.com"}],
-        additional_properties={"signature": "c2ln"},
-    )
-    others = [
-        Content.from_hosted_file("file_1"),
-        Content.from_error(message="Cut short.", error_code="length"),
-        Content.from_usage({"input_token_count": 7}),
-    ]
     return [
-        Message("user", ["look", image, link], author_name="Ada", message_id="m1"),
-        Message("assistant", [thought, call, unparsed], message_id="m2"),
-        Message("tool", [Content.from_function_result(call_id="c1", result="rain"), failure]),
-        Message("assistant", [cited, "And a second text.", *others]),
-        Message("assistant", ["It rains."], additional_properties={"tags": ["a"], "n": 1}),
+        Message("user", ["look", image], author_name="Ada", message_id="m1"),
+        Message("assistant", ["one text,", "", " and another"], message_id="m2"),
+        Message("assistant", [], additional_properties={"tags": ["a"], "n": 1}),
+        *(_holding(fields) for fields in deepcopy(_contents())),
     ]
+
+
+def _holding(content: Fields) -> Any:
+    from agent_framework import Content, Message
+
+    role = "tool" if content["type"] == "function_result" else "assistant"
+    return Message(role, [Content.from_dict(content)])
+
+
+@cache
+def _contents() -> list[Fields]:
+    """What each `Content.from_...` makes when it is given every argument, as dicts."""
+    from agent_framework import Content
+    from agent_framework.exceptions import ContentError
+
+    refusals = (ValueError, TypeError, ContentError)
+    call = Content.from_function_call(call_id="c1", name="weather", arguments={"city": "Oslo"})
+    image = Content.from_uri("https://example.com/a.png", media_type="image/png")
+    made = []
+    for name, make in inspect.getmembers(Content, inspect.ismethod):
+        if name.startswith("from_") and name != "from_dict":
+            hints = get_type_hints(make)
+            wanted = {key: hints[key] for key in inspect.signature(make).parameters}
+            inner = call if "approval" in name else image
+            # The framework drops a `raw_representation` when it pickles.
+            for arguments in filled(wanted, {Content: [inner], "raw_representation": []}):
+                with suppress(*refusals), warnings.catch_warnings(action="ignore"):
+                    made.append(make(**arguments).to_dict())
+    return those_kept(made, _survives_json)
+
+
+def _survives_json(content: Fields) -> bool:
+    return bool(through_json(_holding(deepcopy(content))).to_dict()["contents"] == [content])
 
 
 def through_json(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A session store keeps whole `AgentSession`s."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.compare import difference, require_same, show
 from sessionstore_testkit.harness.failures import StoreRaised, refusal, require
 from sessionstore_testkit.harness.instance import Call
+from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench
 
@@ -69,15 +71,19 @@ def test_state_is_replaced(kit: Bench) -> None:
 @rule(cause="`session.state` is serialised directly. Use the session's to_dict and from_dict.")
 def test_typed_state(kit: Bench) -> None:
     """Objects of a registered type, such as the `Message`s of a history, come back as objects."""
-    key = kit.fresh("key")
-    _round_trip(kit, key, session_with({"chat": {"messages": samples.messages()}}, session_id=key))
+
+    def round_trip(messages: Sequence[Any]) -> None:
+        key = kit.fresh("key")
+        _round_trip(kit, key, session_with({"chat": {"messages": list(messages)}}, session_id=key))
+
+    check_in_bulk(kit, samples.messages(), round_trip)
 
 
 @rule(cause="The store keeps, or hands out, the caller's own session or a shallow copy of it.")
 def test_sessions_are_independent(kit: Bench) -> None:
     """Changing a session after `set`, or one that `get` gave, changes nothing in the store."""
     key = kit.fresh("key")
-    given = session_with({"chat": samples.messages()}, session_id=key)
+    given = session_with({"chat": samples.messages()[:1]}, session_id=key)
     want = {"session": _fields(given)}
     _round_trip(kit, key, given)
     for session in (given, _get(kit, key)):

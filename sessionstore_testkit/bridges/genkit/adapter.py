@@ -32,18 +32,19 @@ def _from_genkit(theirs: Any) -> Snapshot | None:
     fields |= {
         name: (fields[name] and datetime.fromisoformat(fields[name])) or None for name in _TIMES
     }
-    fields["error"] = theirs.error and _plain(theirs.error)
+    fields["error"] = theirs.error and plain(theirs.error)
     if state := theirs.state:
         fields["state"] = {
             "session_id": state.session_id,
             "custom": state.custom,  # Not a copy, so that the rules on aliasing reach through.
-            "messages": list(map(_plain, state.messages or [])),
-            "artifacts": list(map(_plain, state.artifacts or [])),
+            "messages": list(map(plain, state.messages or [])),
+            "artifacts": list(map(plain, state.artifacts or [])),
         }
     return SessionSnapshot.model_validate(fields)
 
 
-def _plain(model: BaseModel) -> dict[str, Any]:
+def plain(model: BaseModel) -> dict[str, Any]:
+    """One of Genkit's objects as the contract holds it."""
     return model.model_dump(by_alias=True, exclude_none=True)
 
 

@@ -5,9 +5,11 @@ from functools import partial
 from typing import Any
 
 from sessionstore import SnapshotStatus
+from sessionstore_testkit.bridges.genkit.adapter import plain
 from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.instance import Call
+from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import (
     ABORTING,
@@ -19,18 +21,22 @@ from sessionstore_testkit.snapshots.data import (
     state,
 )
 from sessionstore_testkit.snapshots.store import Bench, expect
+from sessionstore_testkit.transcripts.specimens import Fields, one_field_each
 
 _DATA = {"snake_case": 1, "camelCase": [1.0, True, None], "none": None, "empty": {}}
-_PARTS: list[dict[str, Any]] = [
-    {"text": "", "metadata": _DATA},
-    {"reasoning": "hm", "metadata": {"signature": "c2ln"}},
-    {"media": {"url": "data:image/png;base64,AAAA", "contentType": "image/png"}},
-    {"toolRequest": {"ref": "c1", "name": "f", "input": _DATA}, "metadata": {"interrupt": True}},
-    {"toolResponse": {"ref": "c1", "name": "f", "output": _DATA}},
-    {"data": _DATA},
-    {"custom": _DATA},
-    {"resource": {"uri": "notes://1"}},
-]
+
+
+def _parts() -> list[Fields]:
+    """Every kind of part that the installed Genkit has, with every field, and some bare texts."""
+    from genkit import Part
+
+    kinds = [
+        *one_field_each(Part, but=["metadata"]),
+        {"toolRequest": {"name": "f", "input": _DATA}},
+        {"toolResponse": {"name": "f", "output": _DATA}},
+    ]
+    parts = [Part.model_validate(kind | {"metadata": _DATA}) for kind in kinds]
+    return [*map(plain, parts), {"text": "one"}, {"text": ""}, {"text": "two"}]
 
 
 @rule(
@@ -40,11 +46,16 @@ _PARTS: list[dict[str, Any]] = [
 def test_typed_content(kit: Bench) -> None:
     """Messages and artifacts keep their metadata and every kind of part: media, reasoning, tool
     requests and responses. An error keeps its status and details."""
+    check_in_bulk(kit, _parts(), lambda parts: _round_trip(kit, list(parts)))
+
+
+def _round_trip(kit: Bench, parts: list[Fields]) -> None:
     messages = [
-        {"role": role, "content": _PARTS, "metadata": _DATA}
+        {"role": role, "content": content, "metadata": _DATA}
         for role in ("system", "user", "model", "tool")
+        for content in (parts, [])
     ]
-    artifacts = [{"name": "notes", "parts": _PARTS, "metadata": _DATA}, {"parts": _PARTS[:1]}]
+    artifacts = [{"name": "notes", "parts": parts, "metadata": _DATA}, {"parts": parts[:1]}]
     error = {"status": "INTERNAL", "message": "It broke.", "details": _DATA}
     content = state(messages=messages, artifacts=artifacts)
     saved = kit.store.add(status=FAILED, state=content, error=error)

@@ -1,11 +1,12 @@
-"""The newest item can be taken back."""
+"""Items of every type are kept, and the newest can be taken back."""
 
 from sessionstore_testkit.bridges.openai_agents.client import Bench
 from sessionstore_testkit.harness.compare import require_same
 from sessionstore_testkit.harness.failures import require, unless_refused
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Chat, brief, entry, turns
-from sessionstore_testkit.transcripts.rules.values import SHAPED
+from sessionstore_testkit.transcripts.rules.values import SHAPED, check_kept
+from sessionstore_testkit.transcripts.specimens import specimens
 
 
 def _pop(kit: Bench, chat: Chat) -> None:
@@ -13,6 +14,17 @@ def _pop(kit: Bench, chat: Chat) -> None:
     got = kit.store.pop(chat.id)
     require_same({"the item": want}, {"the item": got}, "pop_item did not give the newest item")
     kit.store.expect(chat, "pop_item did not remove just the newest item")
+
+
+@rule(
+    cause="Items are fitted to a list of known types or fields. Store each as it is, as JSON.",
+    needs="item_types",
+)
+def test_every_type_of_item(kit: Bench) -> None:
+    """Every type of input item that the installed `openai` package defines keeps every field."""
+    from openai.types.responses import ResponseInputItemParam
+
+    check_kept(kit, specimens(ResponseInputItemParam))
 
 
 @rule(cause="The newest item is chosen by timestamp, or removed by content, or a counter lags.")
@@ -79,13 +91,16 @@ def test_every_item_counts(kit: Bench) -> None:
     needs="settings",
 )
 def test_limit_in_the_settings(kit: Bench) -> None:
-    """The limit in `session_settings` is only a default: a call's own limit wins, and no item is
-    removed."""
+    """The limit in `session_settings` is only a default: a call's own limit wins, and adding,
+    popping and clearing work on all the items."""
     from agents.memory import SessionSettings
 
     kit.options["session_settings"] = SessionSettings(limit=2)
     kit.trace.remark("the session is built with session_settings=SessionSettings(limit=2)")
     chat = kit.store.start(5)
+    kit.store.add(chat, turns(kit, 2))
+    kit.store.pop(chat.id)
+    chat.entries.pop()
     for last in (1, 0, 4, 9):
         with kit.trace.aside():
             kit.store.expect(chat, f"These are not the last {last} items", last)
@@ -94,3 +109,5 @@ def test_limit_in_the_settings(kit: Bench) -> None:
         got in (chat.entries, chat.entries[-2:]),
         f"With no limit of its own, a read gave {brief(got)}: neither the last 2 items nor all.",
     )
+    kit.store.delete(chat)
+    kit.store.expect(chat, "The session was cleared, but still has items", last=9)

@@ -7,6 +7,7 @@ import time
 from functools import partial
 
 from sessionstore_testkit.harness import crashes
+from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.failures import StoreRaised, Violation, refusal, require
 from sessionstore_testkit.harness.loop import Cancellation
 from sessionstore_testkit.harness.racing import contended
@@ -57,6 +58,19 @@ def test_written_objects_are_copied(kit: Bench) -> None:
     for _ in range(2):
         kit.store.add(chat, _nested(kit), edit=True)
         kit.store.expect(chat, "The stored messages changed with the caller's objects")
+
+
+@rule(
+    cause="The store adds its own keys to the messages, as a MongoDB driver adds `_id`, encodes "
+    "them in place, or drains the list. Work on a copy."
+)
+def test_written_objects_are_left_alone(kit: Bench) -> None:
+    """A write does not change the caller's messages, which go on to a model."""
+    chat_id, batch = kit.store.new_chat().id, _nested(kit)
+    text = kit.store.writing.format(id=show(chat_id), messages=brief(batch))
+    left = kit.store.send(chat_id, text, "write", "write_and_look", batch)
+    kit.trace.steps[-1].result = "done"
+    require_same({"messages": batch}, {"messages": left}, "The write changed what it was passed")
 
 
 @rule(cause=f"The store hands out the objects that it keeps or caches. {_COPY}")

@@ -1,6 +1,11 @@
 """A conversation holds what was written to it, in order, and nothing else."""
 
+import time
+from functools import partial
+from unittest.mock import patch
+
 from sessionstore_testkit.harness import corpus
+from sessionstore_testkit.harness.failures import refusal
 from sessionstore_testkit.harness.leaks import check_threads_end
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench, entry, turns
@@ -27,6 +32,25 @@ def test_order(kit: Bench) -> None:
         kit.store.add(chat, [message])
     for _ in range(2):
         kit.store.expect(chat, "The conversation is not as written")
+
+
+@rule(
+    cause="Messages, or versions of a conversation, are ordered by the time of day. Use a sequence "
+    "number that the storage gives.",
+    needs="unstamped",
+)
+def test_order_when_the_clock_is_set_back(kit: Bench) -> None:
+    """A write comes after earlier ones even if `time.time()` has been set back, as it can be by a
+    time server or on another machine. Or else it is refused, with nothing changed."""
+    chat, now_ns = kit.store.start(2), time.time_ns
+
+    def earlier_ns() -> int:
+        return now_ns() - 2 * 10**9
+
+    kit.trace.remark("for the next call, time.time() and time.time_ns() are 2 s behind")
+    with patch.multiple(time, time=lambda: earlier_ns() / 1e9, time_ns=earlier_ns):
+        refusal(partial(kit.store.add, chat, turns(kit, 2)))
+    kit.store.expect(chat, "The conversation is not as written")
 
 
 @rule(cause="Messages are deduplicated by content, or a repeated turn is taken for a retry.")

@@ -7,6 +7,7 @@ from typing import Any
 from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.explore import explore
 from sessionstore_testkit.harness.failures import refusal
+from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench, entry
@@ -37,7 +38,8 @@ def _round_trip(kit: Bench, messages: Sequence[Entry]) -> None:
     kit.store.expect(kit.store.start(list(messages)), _CHANGED)
 
 
-def _check(kit: Bench, messages: Iterable[Entry]) -> None:
+def check_kept(kit: Kit[Any], messages: Iterable[Entry]) -> None:
+    """Fail, on as few messages as show it, unless all that the framework carries come back."""
     if carried := list(filter(kit.store.carries, messages)):
         check_in_bulk(kit, carried, partial(_round_trip, kit))
 
@@ -59,33 +61,33 @@ def kept_or_refused(kit: Bench, message: Entry) -> bool:
 def test_text(kit: Bench) -> None:
     """Text comes back exactly: any script, U+2028, control characters, the empty string, and text
     that looks like a number, a date or JSON."""
-    _check(kit, map(entry, corpus.TEXTS))
-    _check(kit, _holding(corpus.TEXTS))
+    check_kept(kit, map(entry, corpus.TEXTS))
+    check_kept(kit, _holding(corpus.TEXTS))
 
 
 @rule(cause="Messages of some roles are left out, moved to the front, or given another role.")
 def test_roles(kit: Bench) -> None:
     """Every role is kept, in any order."""
     roles = ["assistant", "system", "user", "user", "tool", "assistant", "assistant", "system"]
-    _check(kit, [entry(f"m{number}", role) for number, role in enumerate(roles)])
+    check_kept(kit, [entry(f"m{number}", role) for number, role in enumerate(roles)])
 
 
 @rule(cause="Numbers pass through a float, a decimal or a rounding format.")
 def test_numbers(kit: Bench) -> None:
     """`1`, `1.0` and `true` stay distinct, and no integer or float loses a digit."""
-    _check(kit, _holding(corpus.NUMBERS))
+    check_kept(kit, _holding(corpus.NUMBERS))
 
 
 @rule(cause="Keys are used as field paths, filtered, escaped one way only, or changed in case.")
 def test_keys(kit: Bench) -> None:
     """Any string can be a key: `""`, `"$a"`, `"a.b"`, `"__x__"`, `"a/b~"`."""
-    _check(kit, _holding({key: 1} for key in corpus.KEYS))
+    check_kept(kit, _holding({key: 1} for key in corpus.KEYS))
 
 
 @rule(cause="Only the role and text are stored, or nulls and empty containers are dropped.")
 def test_nulls_and_shapes(kit: Bench) -> None:
     """Structured data in a message is kept, with its nulls, empty containers and nesting."""
-    _check(kit, _holding(corpus.SHAPES))
+    check_kept(kit, _holding(corpus.SHAPES))
 
 
 @rule(
@@ -94,7 +96,18 @@ def test_nulls_and_shapes(kit: Bench) -> None:
 )
 def test_messages_of_any_shape(kit: Bench) -> None:
     """Tool calls, their outputs, content in parts, and messages that share an id are all kept."""
-    _check(kit, SHAPED)
+    check_kept(kit, SHAPED)
+
+
+@rule(
+    cause="A message's keys share a record with the store's own, such as `_id` or `session_id`. "
+    "Keep the message in a field of its own.",
+    needs="free_form",
+)
+def test_keys_of_the_message_itself(kit: Bench) -> None:
+    """Any string can be a key at the top of a message, beside `role` and `content`."""
+    keys = [*corpus.KEYS, "conversation_id", "created_at", "timestamp", "index", "seq", "metadata"]
+    check_kept(kit, [entry(f"m{n}") | {key: f"v{n}"} for n, key in enumerate(keys)])
 
 
 @rule(cause="The value is stripped, replaced or rounded to fit. Keep it, or refuse the write.")
@@ -120,4 +133,4 @@ def test_nan_is_kept_or_refused(kit: Bench) -> None:
 @rule(cause="See the other rules that fail; if none does, the value shown is the best guide.")
 def test_generated_json(kit: Bench) -> None:
     """Any JSON value in a message comes back exactly."""
-    explore(kit, corpus.JSON_VALUES, lambda value: _check(kit, _holding([value])))
+    explore(kit, corpus.JSON_VALUES, lambda value: check_kept(kit, _holding([value])))

@@ -129,7 +129,42 @@ class CrashesOnUserState(Memory):
         return self.user_state.get(app_name).get(user_id, {})
 
 
+class DropsARareField(Memory):
+    async def append_event(self, session, event):
+        event = await super().append_event(session, event)
+        self.stored(session).events[-1].actions.requested_auth_configs = {}
+        return event
+
+
+class SavesTheCallersUserState(Memory):
+    async def append_event(self, session, event):
+        event = await super().append_event(session, event)
+        if any(key.startswith("user:") for key in event.actions.state_delta):
+            own = {k[5:]: v for k, v in session.state.items() if k.startswith("user:")}
+            self.user_state[session.app_name][session.user_id] = own
+        return event
+
+
+class FiltersFromTheEnd(Memory):
+    async def get_session(self, *, config=None, **key):
+        if not config or config.after_timestamp is None:
+            return await super().get_session(config=config, **key)
+        session = await super().get_session(**key)
+        older = [n for n, e in enumerate(session.events) if e.timestamp < config.after_timestamp]
+        del session.events[: max(older, default=-1) + 1]
+        return session
+
+
+class HandsOutUserState(Memory):
+    async def get_user_state(self, *, app_name, user_id):
+        return dict(self.user_state.get(app_name, {}).get(user_id, {}))
+
+
 FAULTS = {
+    DropsARareField: "events::test_every_field_is_kept",
+    SavesTheCallersUserState: "state::test_outdated_shared_keys",
+    FiltersFromTheEnd: "events::test_order_when_the_clock_steps_back",
+    HandsOutUserState: "state::test_user_state",
     CrashesOnUserState: "state::test_user_state",
     DropsCompactions: "events::test_every_field_is_kept",
     ForgetsIdleUsers: "state::test_scopes",

@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import json
+import pickle
 from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
@@ -125,7 +126,20 @@ class DequeInState(JsonHistory):
         state.setdefault("messages", deque()).extend(messages)
 
 
+class SkipsEmptyMessages(JsonHistory):
+    async def save_messages(self, session_id, messages, **kwargs):
+        await super().save_messages(session_id, [m for m in messages if m.contents])
+
+
+class Pickles(SessionStore):
+    """Sound. It loses what the framework leaves out of a pickle."""
+
+    async def set(self, session_id, session):
+        await super().set(session_id, pickle.loads(pickle.dumps(session)))
+
+
 FAULTS = {
+    SkipsEmptyMessages: "messages::test_typed_messages",
     ServiceIdAsText: "state::test_session_ids",
     DropsSignatures: "messages::test_typed_messages",
     KeyedByMessageId: "messages::test_message_ids_in_two_sessions",

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import tempfile
 import threading
+import time
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
@@ -206,7 +207,32 @@ class SkipsItsOwnRepeat(Files):
             self.last = text
 
 
+class HidesItsOwnKey(Memory):
+    async def load(self, conversation_id):
+        messages = await super().load(conversation_id) or []
+        return [{k: v for k, v in message.items() if k != "_id"} for message in messages]
+
+
+class StampsTheCallersMessages(Memory):
+    async def save(self, conversation_id, messages):
+        await super().save(conversation_id, messages)
+        for number, message in enumerate(messages):
+            message["_id"] = number
+
+
+class NewestByTheClock(Memory):
+    saved_at = 0
+
+    async def save(self, conversation_id, messages):
+        if time.time() >= self.saved_at:
+            self.saved_at = time.time()
+            await super().save(conversation_id, messages)
+
+
 FAULTS = {
+    HidesItsOwnKey: "values::test_keys_of_the_message_itself",
+    StampsTheCallersMessages: "atomicity::test_written_objects_are_left_alone",
+    NewestByTheClock: "basics::test_order_when_the_clock_is_set_back",
     Unlocked: "races::test_racing_saves races::test_read_during_a_write",
     RemembersTheId: "races::test_unrelated_writers",
     CachesLate: "races::test_write_during_a_read",

@@ -197,7 +197,19 @@ class Busy(Memory):
         self.is_writing = False
 
 
+class TrimsToTheSettings(Configurable):
+    async def add_items(self, items):
+        self.items = await self.get_items() + copy.deepcopy(items)
+
+
+class DropsUnknownTypes(Memory):
+    async def add_items(self, items):
+        await super().add_items([item for item in items if item.get("type") != "compaction"])
+
+
 FAULTS = {
+    TrimsToTheSettings: "items::test_limit_in_the_settings",
+    DropsUnknownTypes: "items::test_every_type_of_item",
     ClearsWithoutTheLock: "races::test_removal_during_an_append",
     RacesInAThread: "races::test_lost_append",
     CommitsEachHundred: "atomicity::test_failed_write",
