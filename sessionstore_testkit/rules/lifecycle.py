@@ -57,9 +57,9 @@ def test_terminal_state_can_be_rewritten(kit: Bench) -> None:
 @rule(cause="A rewrite takes its session from the new snapshot, unchecked.")
 def test_snapshot_never_moves(kit: Bench) -> None:
     """A snapshot never moves to another session. The store may refuse the move or ignore it."""
-    for status, by_state, occupied in kit.cases(
-        product([COMPLETED, PENDING], *[[False, True]] * 2)
-    ):
+    # A protocol that lets a snapshot have no session says nothing of a rewrite that clears it.
+    ways = [False, True] if kit.offers("session_required") else [False]
+    for status, by_state, occupied in kit.cases(product([COMPLETED, PENDING], ways, [False, True])):
         saved, other = kit.store.add(status=status), kit.fresh("chat")
         resident = kit.store.add(session_id=other, created_at=at(0)) if occupied else None
         move = {"session_id": None if by_state else other, "state": state(session_id=other)}

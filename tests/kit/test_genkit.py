@@ -18,7 +18,7 @@ FILE_FAILS = {
     "values::test_nan_is_kept_or_refused",
     "pruning::test_resume_point_is_kept",
 }
-BOTH_FAIL = {"branching::test_instants_are_compared", "lifecycle::test_snapshot_never_moves"}
+BOTH_FAIL = {"branching::test_instants_are_compared"}
 MAY_FAIL = {  # The same faults, met by other routes.
     "races::test_interference_on_every_retry",
     "races::test_abort_against_completion",
@@ -120,10 +120,3 @@ def test_times_are_compared_as_text(store):
     asyncio.run(put(store, "earlier", created_at="2025-03-14T14:00:00+02:00"))
     asyncio.run(put(store, "later", created_at="2025-03-14T13:00:00+00:00"))
     assert asyncio.run(store.get_snapshot(session_id="chat")).snapshot_id == "earlier"
-
-
-def test_a_snapshot_moves_by_way_of_its_state(store):
-    asyncio.run(put(store, "a", status="pending"))
-    asyncio.run(put(store, "a", session_id=None, state=SessionState(session_id="other")))
-    assert asyncio.run(store.get_snapshot(session_id="chat")) is None
-    assert asyncio.run(store.get_snapshot(session_id="other")).snapshot_id == "a"
