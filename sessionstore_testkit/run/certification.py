@@ -149,7 +149,7 @@ class Certification:
     def _server(self, name: str) -> Server:
         if name not in self._servers:
             service = self._resources.enter_context(services.start(name))
-            self._servers[name] = Server(service.url, dict(service.options), service.description)
+            self._servers[name] = Server(service.url, service.description)
         return self._servers[name]
 
     def _take_node_ids_from_arguments(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 
 class ServiceError(Exception):
@@ -19,12 +19,11 @@ class Restartable(Protocol):
 
 @dataclass(frozen=True)
 class Service:
-    """A server to test against: `open_store(service.url, **service.options)` reaches it."""
+    """A server to test against: `open_store(service.url)` reaches it."""
 
     url: str = field(repr=False)
     description: str
     """What is running, such as "PostgreSQL 18.1, local process"."""
-    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     environment: Mapping[str, str | None] = field(default_factory=dict, repr=False)
     """Variables that are set (or, for None, unset) while the service runs."""
     processes: Sequence[Restartable] = field(default=(), repr=False)

@@ -1,7 +1,7 @@
 """The reference stores as targets: by name or URL, and their async twins."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +40,6 @@ class Reference:
 
     store_class: type[Any]
     url: str | None
-    options: Mapping[str, Any]
     aio: bool
 
     @property
@@ -55,7 +54,7 @@ class Reference:
     @contextmanager
     def __call__(self, directory: str = "", **options: Any) -> Iterator[Any]:
         """Open the store, and close it afterwards."""
-        with self._open(Path(directory), {**self.options, **options}) as store:
+        with self._open(Path(directory), options) as store:
             yield store.aio if self.aio else store
 
     def _open(self, directory: Path, options: dict[str, Any]) -> Any:

@@ -24,7 +24,6 @@ class Server:
     """Where a running service is."""
 
     url: str
-    options: Mapping[str, Any]
     description: str
 
 
@@ -54,7 +53,7 @@ def _resolve(spec: str, arguments: Mapping[str, str], server: Callable[[str], Se
     shown = redact(spec, secrets)
     try:
         if plain in EMBEDDED:
-            factory = Reference(getattr(sessionstore, EMBEDDED[plain]), None, {}, bool(aio))
+            factory = Reference(getattr(sessionstore, EMBEDDED[plain]), None, bool(aio))
             target = Target(spec, spec, factory)
         elif plain in services.NAMES or "://" in plain:
             place = _place(plain, server)
@@ -77,15 +76,15 @@ def _resolve(spec: str, arguments: Mapping[str, str], server: Callable[[str], Se
 
 def _place(name_or_url: str, server: Callable[[str], Server]) -> Server:
     if "://" in name_or_url:
-        return Server(name_or_url, {}, "")
+        return Server(name_or_url, "")
     require_extra(name_or_url)  # First, as a server may take minutes to install and start.
     return server(name_or_url)
 
 
 def _reference_at(place: Server, arguments: Mapping[str, str], aio: bool) -> Reference:
     """Learn which class serves the URL, and have it make its tables if they are missing."""
-    with sessionstore.open_store(place.url, **place.options) as store:
-        reference = Reference(type(store), place.url, place.options, aio)
+    with sessionstore.open_store(place.url) as store:
+        reference = Reference(type(store), place.url, aio)
     options = _arguments_for(Target("", "", reference), arguments)
     with reference(**{"create_if_not_exists": True, **options}):
         return reference

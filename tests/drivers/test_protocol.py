@@ -33,7 +33,7 @@ def driver(request, service, tmp_path):
         store = mongomock_store.store()
     else:
         running = service(request.param)
-        store = open_store(running.url, create_if_not_exists=True, **running.options)
+        store = open_store(running.url, create_if_not_exists=True)
     with store:
         yield store.driver
 

@@ -31,13 +31,13 @@ def test_data_copied_through_all_nine_backends_exports_identically(source, servi
     for name in ("acme", "Globex/EU"):
         multi_tenant(source.for_tenant(f"{run}-{name}"))
     tenants = [name for name in source.list_tenants() if name.startswith(run)]
-    stops = [(f"sqlite:///{tmp_path}/a.db", {})]
-    stops += [(service(name).url, service(name).options) for name in SERVICES]
-    stops += [((tmp_path / "files").as_uri(), {})]
+    stops = [f"sqlite:///{tmp_path}/a.db"]
+    stops += [service(name).url for name in SERVICES]
+    stops += [(tmp_path / "files").as_uri()]
     expected, previous = exported(source, all_tenants=True), source
     with ExitStack() as stack:
-        for url, options in stops:
-            store = stack.enter_context(open_store(url, create_if_not_exists=True, **options))
+        for url in stops:
+            store = stack.enter_context(open_store(url, create_if_not_exists=True))
             assert copy_sessions(previous, store, all_tenants=True).problems == []
             previous = store
         assert exported(previous, all_tenants=True) == expected

@@ -22,7 +22,6 @@ def backend(request, service, tmp_path):
         else:
             backend.service = service(name)
             backend.url = backend.service.url
-            backend.options.update(backend.service.options)
             open_store(backend.url, create_if_not_exists=True, **backend.options).close()
         yield backend
 
