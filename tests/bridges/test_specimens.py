@@ -37,7 +37,7 @@ def test_every_field_of_an_adk_event_is_tried():
     actions = [event.get("actions", {}) for event in events]
     parts = [part for event in events if event["content"] for part in event["content"]["parts"]]
     assert Event.model_fields.keys() - keys(events) == {"id", "timestamp", "partial"}
-    assert EventActions.model_fields.keys() - keys(actions) == {"state_delta"}
+    assert EventActions.model_fields.keys() == keys(actions)
     assert Part.model_fields.keys() == keys(parts)
 
 

@@ -5,10 +5,13 @@ from functools import cache
 from typing import Any
 
 from sessionstore_testkit.bridges.adk.port import event
-from sessionstore_testkit.transcripts.specimens import Fields, one_field_each, those_kept
+from sessionstore_testkit.bridges.adk.state import in_every_scope
+from sessionstore_testkit.transcripts.specimens import LONG_TEXT, Fields, one_field_each, those_kept
 
 _PART_LISTS = [
     [],
+    [{"inline_data": {"mime_type": "image/png", "data": LONG_TEXT.encode()}}],
+    [{"function_response": {"name": "f", "response": {"result": LONG_TEXT}}}],
     [{"text": "one"}, {"text": ""}, {"text": "two"}],
     [{"text": "hm", "thought": True}, {"function_call": {"name": "f"}, "thought_signature": b"s"}],
 ]
@@ -25,8 +28,9 @@ def event_fields() -> list[Fields]:
 
     part_lists = [*([part] for part in one_field_each(Part)), *_PART_LISTS]
     actions = [
-        *one_field_each(EventActions, but=["state_delta"]),
+        *one_field_each(EventActions),
         {"requested_auth_configs": _AUTH},
+        {"state_delta": in_every_scope({"a": [1], "b": None})},
     ]
     others = [
         *one_field_each(Event, but=["id", "timestamp", "partial", "content", "actions"]),

@@ -125,7 +125,7 @@ def test_joined_keys(kit: Bench) -> None:
 @rule(cause="Only one page of results is read, or `user_id=None` is compared like a user's id.")
 def test_listing(kit: Bench) -> None:
     """`list_sessions` gives each of a user's sessions once, past a page of results. With no user,
-    it gives every user's."""
+    it gives every user's. It changes nothing."""
     first = kit.store.new_key()
     _expect_listed(kit, first.app_name, first.user_id, [])
     keys = [first, kit.store.beside(first, user_id=kit.fresh("user")), kit.store.new_key()]
@@ -136,6 +136,7 @@ def test_listing(kit: Bench) -> None:
             kit.store.change(first, text, {})
         for user in (first.user_id, None):
             _expect_listed(kit, first.app_name, user, list({*keys, *more}))
+    kit.store.expect_events(first, ["one", "two"] * 2, "Listing changed a stored session")
 
 
 @rule(cause="The listing is not sorted, or an append leaves the stored update time as it was.")

@@ -1,8 +1,10 @@
 """State is a session's own keys, with its app's `app:` keys and its user's `user:` keys."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
+from itertools import product
 from typing import Any
 
 from sessionstore_testkit.bridges.adk.client import Bench, Service, texts
@@ -12,6 +14,7 @@ from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.transcripts.client import LONG_BATCH
 from sessionstore_testkit.transcripts.port import spoil
 
 _SCOPES = ("", "app:", "user:")
@@ -59,10 +62,12 @@ def test_values_and_keys(kit: Bench) -> None:
 
 @rule(cause="State goes into a column or a record that has a limit.")
 def test_large_state(kit: Bench) -> None:
-    """Values of 70 KB and 0.5 MB come back whole in every scope."""
+    """Values of 70 KB and 0.5 MB, and more than a page of keys, come back whole in every scope."""
     kit.allowance += 10
     old, new = (corpus.noise(kit.random, length) for length in (70_000, corpus.RECORD_LIMITS[0]))
     _check_changes(kit, [("text", old, new)])
+    kit.trace.restart()
+    _check_changes(kit, [(f"k{number}", 1, 2) for number in range(LONG_BATCH)])
 
 
 @rule(cause="The database's JSON functions cut text at a NUL, or round a long integer.")
@@ -77,6 +82,27 @@ def test_awkward_state_is_kept_or_refused(kit: Bench) -> None:
                 kit.advise(f"It refuses {name} in state", value)
                 delta = {}
             kit.store.expect_state(key, in_every_scope({"a": 1}) | delta, "The state is altered")
+
+
+@rule(cause="The event and each scope's state are separate commits, or the error is swallowed.")
+def test_failed_change(kit: Bench) -> None:
+    """An append whose delta has a value that is not JSON raises and stores nothing, or else stores
+    the event and the rest of the delta."""
+    for scope, value in kit.cases(product(_SCOPES, (object(), math.nan))):
+        key = kit.store.new_key()
+        session = kit.store.create(key, in_every_scope({"k": 1}))
+        delta = in_every_scope({"k": 2}) | {scope + "odd": value}
+        refused = refusal(partial(kit.store.append, session, "change", delta))
+        stored = kit.store.existing(key)
+        rest = {name: kept for name, kept in stored.state.items() if name != scope + "odd"}
+        require_same(
+            {
+                "events": [] if refused else ["change"],
+                "state": in_every_scope({"k": 1 if refused else 2}),
+            },
+            {"events": texts(stored), "state": rest},
+            "The append raised, yet stored something" if refused else "The append was not stored",
+        )
 
 
 @rule(

@@ -8,7 +8,7 @@ from copy import deepcopy
 from functools import cache
 from typing import Any, get_type_hints
 
-from sessionstore_testkit.transcripts.specimens import Fields, filled, those_kept
+from sessionstore_testkit.transcripts.specimens import LONG_TEXT, Fields, filled, those_kept
 
 
 def session_with(state: dict[str, Any], **ids: Any) -> Any:
@@ -24,11 +24,12 @@ def messages() -> list[Any]:
     """A conversation with every field that a message has, and every kind of content."""
     from agent_framework import Content, Message
 
-    image = Content.from_data(b"\x89PNG\x00\xff", media_type="image/png")
+    image = Content.from_data(b"\x89PNG\x00\xff" + LONG_TEXT.encode(), media_type="image/png")
     return [
-        Message("user", ["look", image], author_name="Ada", message_id="m1"),
-        Message("assistant", ["one text,", "", " and another"], message_id="m2"),
+        Message("user", ["look", image], author_name="Ada", message_id="z1"),
+        Message("assistant", ["one text,", "", " and another"], message_id="a2"),
         Message("assistant", [], additional_properties={"tags": ["a"], "n": 1}),
+        Message("tool", [Content.from_function_result(call_id="c1", result=LONG_TEXT)]),
         *(_holding(fields) for fields in deepcopy(_contents())),
     ]
 

@@ -21,7 +21,7 @@ from sessionstore_testkit.snapshots.data import (
     state,
 )
 from sessionstore_testkit.snapshots.store import Bench, expect
-from sessionstore_testkit.transcripts.specimens import Fields, one_field_each
+from sessionstore_testkit.transcripts.specimens import LONG_TEXT, Fields, one_field_each
 
 _DATA = {"snake_case": 1, "camelCase": [1.0, True, None], "none": None, "empty": {}}
 
@@ -34,6 +34,7 @@ def _parts() -> list[Fields]:
         *one_field_each(Part, but=["metadata"]),
         {"toolRequest": {"name": "f", "input": _DATA}},
         {"toolResponse": {"name": "f", "output": _DATA}},
+        {"media": {"url": "data:image/png;base64," + LONG_TEXT}},
     ]
     parts = [Part.model_validate(kind | {"metadata": _DATA}) for kind in kinds]
     return [*map(plain, parts), {"text": "one"}, {"text": ""}, {"text": "two"}]

@@ -13,7 +13,8 @@ def _pop(kit: Bench, chat: Chat) -> None:
     want = chat.entries.pop() if chat.entries else None
     got = kit.store.pop(chat.id)
     require_same({"the item": want}, {"the item": got}, "pop_item did not give the newest item")
-    kit.store.expect(chat, "pop_item did not remove just the newest item")
+    for last in (None, 2):
+        kit.store.expect(chat, "pop_item did not remove just the newest item", last)
 
 
 @rule(

@@ -8,14 +8,16 @@ from sessionstore_testkit.transcripts.rules.values import kept_or_refused
 
 @rule(cause="A message goes into one record, column or request, which has a limit. Split it.")
 def test_large_messages(kit: Bench) -> None:
-    """Incompressible messages of 70 KB, 0.5, 1.1 and 2.5 MB come back whole. One of 17 MB does
-    too, or is refused with nothing changed, which is an advisory."""
+    """Incompressible messages of 70 KB, 0.5, 1.1 and 2.5 MB, in one conversation, come back whole.
+    One of 17 MB does too, or is refused with nothing changed, which is an advisory."""
     *usual, huge = corpus.RECORD_LIMITS
     kit.allowance = 2 * huge / 1e6
-    for length in kit.cases([70_000, *usual]):
-        chat = kit.store.start([entry(corpus.noise(kit.random, length))])
-        kit.store.add(chat, turns(kit, 1))
-        kit.store.expect(chat, f"A message of {length:,} characters came back changed")
+    chat = kit.store.new_chat()
+    for length in (70_000, *usual):
+        kit.store.add(chat, [entry(corpus.noise(kit.random, length))])
+        kit.store.expect(chat, f"With a message of {length:,} characters, it came back changed")
+    kit.store.add(chat, turns(kit, 1))
+    kit.store.expect(chat, "A large conversation did not go on from its end")
     if not kept_or_refused(kit, entry(corpus.noise(kit.random, huge))):
         kit.advise("It refuses a very large message", f"{huge:,} characters")
 

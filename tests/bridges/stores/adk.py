@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import json
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -160,7 +161,33 @@ class HandsOutUserState(Memory):
         return dict(self.user_state.get(app_name, {}).get(user_id, {}))
 
 
+class SkipsEventsWithOnlyADelta(Memory):
+    async def append_event(self, session, event):
+        event = await super().append_event(session, event)
+        if event.actions.state_delta and not event.content:
+            self.stored(session).events.pop()
+        return event
+
+
+class ChecksTheDeltaTooLate(Memory):
+    async def append_event(self, session, event):
+        event = await super().append_event(session, event)
+        json.dumps(self.user_state)
+        return event
+
+
+class ListingEmptiesEvents(Memory):
+    async def list_sessions(self, **arguments):
+        response = await super().list_sessions(**arguments)
+        for session in response.sessions:
+            self.stored(session).events = []
+        return response
+
+
 FAULTS = {
+    SkipsEventsWithOnlyADelta: "events::test_every_field_is_kept",
+    ChecksTheDeltaTooLate: "state::test_failed_change",
+    ListingEmptiesEvents: "sessions::test_listing",
     DropsARareField: "events::test_every_field_is_kept",
     SavesTheCallersUserState: "state::test_outdated_shared_keys",
     FiltersFromTheEnd: "events::test_order_when_the_clock_steps_back",

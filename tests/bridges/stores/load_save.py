@@ -229,7 +229,15 @@ class NewestByTheClock(Memory):
             await super().save(conversation_id, messages)
 
 
+class SortsByTheMessagesTimes(Memory):
+    async def save(self, conversation_id, messages):
+        if all("timestamp" in message for message in messages):
+            messages = sorted(messages, key=lambda message: message["timestamp"])
+        await super().save(conversation_id, messages)
+
+
 FAULTS = {
+    SortsByTheMessagesTimes: "values::test_keys_of_the_message_itself",
     HidesItsOwnKey: "values::test_keys_of_the_message_itself",
     StampsTheCallersMessages: "atomicity::test_written_objects_are_left_alone",
     NewestByTheClock: "basics::test_order_when_the_clock_is_set_back",

@@ -207,7 +207,38 @@ class DropsUnknownTypes(Memory):
         await super().add_items([item for item in items if item.get("type") != "compaction"])
 
 
+class CutsToolOutputs(Memory):
+    async def add_items(self, items):
+        await super().add_items(items)
+        for item in self.items:
+            if "output" in item:
+                item["output"] = item["output"][:65_535]
+
+
+class KeepsFourMegabytes(Memory):
+    async def add_items(self, items):
+        await super().add_items(items)
+        while len(self.items) > len(items) and len(json.dumps(self.items)) > 4e6:
+            del self.items[0]
+
+
+class CachesAWindow(Memory):
+    window = None
+
+    async def get_items(self, limit=None):
+        if limit and not self.window:
+            self.window = await super().get_items(limit)
+        return self.window if limit else await super().get_items()
+
+    async def add_items(self, items):
+        self.window = None
+        await super().add_items(items)
+
+
 FAULTS = {
+    CutsToolOutputs: "values::test_messages_of_any_shape",
+    KeepsFourMegabytes: "shards::test_large_messages",
+    CachesAWindow: "items::test_pop",
     TrimsToTheSettings: "items::test_limit_in_the_settings",
     DropsUnknownTypes: "items::test_every_type_of_item",
     ClearsWithoutTheLock: "races::test_removal_during_an_append",
