@@ -115,8 +115,15 @@ def test_statuses_in_order(kit: Bench) -> None:
 )
 def test_callback_gets_a_whole_copy(kit: Bench) -> None:
     """The callback gets the whole snapshot, and editing it does not change what is stored."""
+
+    def edit(snapshot: Snapshot) -> None:
+        was_pending = snapshot.status == PENDING
+        deface(snapshot)
+        if was_pending:  # A poller may look at this copy again, to see whether the turn has ended.
+            snapshot.status = ABORTING
+
     turn = kit.store.turn(status=PENDING)
-    watcher = Watcher(kit.store, id_of(turn), react=deface)
+    watcher = Watcher(kit.store, id_of(turn), react=edit)
     expect(turn, watcher.wait_for(PENDING, _FIRST), "The callback's snapshot is not the stored one")
     kit.trace.remark("its callback edits each snapshot in place", watcher.name)
     kit.store.expect_stored(turn, "The callback's edit changed the store")

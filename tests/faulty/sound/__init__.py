@@ -20,6 +20,7 @@ from tests.faulty.sound.variants import (
     Optimistic,
     Rehearsing,
     Slow,
+    Streaming,
     Truncating,
 )
 
@@ -46,6 +47,7 @@ SOUND = {
     NewestLeaf: set(),
     Chatty: {"shared", "watch"},
     Hoarding: UNSHARED,
+    Streaming: {"watch", "history"},
     AsyncLocking: set(),
     AsyncOptimistic: set(),
     AsyncWatching: {"watch"},

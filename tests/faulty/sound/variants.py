@@ -245,3 +245,29 @@ class Hoarding(Full):
         completed = all(info.status == SnapshotStatus.COMPLETED for info in path)
         is_chain = len(path) == len(session.parents)
         return super().prunable(tenant, session) if completed and is_chain else ()
+
+
+class UntilTheEnd(Polled):
+    def deliver(self, snapshot):
+        super().deliver(snapshot)
+        if snapshot.status.is_terminal:
+            self.close()
+
+
+class Streaming(Minimal):
+    """Holds its lock for as long as a listing is being read. Its pollers stop once the snapshot
+    that they have handed to the callback is a finished one."""
+
+    poll_interval = 0.02
+
+    def on_snapshot_state_change(self, snapshot_id, callback, *, context=None):
+        watcher = UntilTheEnd(self, self.tenant(context), snapshot_id, callback)
+        watcher.start()
+        return watcher
+
+    def list_snapshots(self, session_id, *, context=None):
+        tenant = self.tenant(context)
+        with self.table.transaction():
+            session = self.open_session(tenant, session_id)
+            infos = [self.info(tenant, id) for id in session.parents]
+            yield from sorted(infos, key=lambda info: info.created_at)[::-1]
