@@ -19,6 +19,9 @@ from sessionstore_testkit.harness.loop import Cancellation, Loop
 LISTING_LIMIT = 100_000
 """Where a listing is cut, so that an endless one ends."""
 
+Midway = Callable[[Any], object]
+"""Is given the first item of a listing, before the second is asked for."""
+
 _KEPT: list[object] = []
 """Instances that must stay open. Collecting one would run the end of its context manager."""
 
@@ -31,6 +34,7 @@ class Call:
     listing: bool = False
     """Whether the result is a sync or async iterable, to be read into a list."""
     cancellation: Cancellation | None = None
+    midway: Midway | None = None
 
 
 class Instance(Protocol):
@@ -74,7 +78,7 @@ class LocalInstance:
         result = call.action(self._adapted)
         if inspect.isawaitable(result) or isinstance(result, AsyncIterable):
             return self._loop().run(lambda: _settle(result, call))
-        return list(islice(result, LISTING_LIMIT)) if call.listing else result
+        return _read(result, call) if call.listing else result
 
     def close(self) -> None:
         """Leave the store's context, or else call its `aclose` or `close`."""
@@ -138,16 +142,27 @@ def _closer(store: object) -> Callable[..., Any] | None:
     return getattr(store, "aclose", None) or getattr(store, "close", None)
 
 
+def _read(listing: Iterable[Any], call: Call) -> list[Any]:
+    items = []
+    for item in islice(listing, LISTING_LIMIT):
+        items.append(item)
+        if call.midway and len(items) == 1:
+            call.midway(item)
+    return items
+
+
 async def _settle(result: Any, call: Call) -> Any:
     if isinstance(result, Awaitable):
         result = await (call.cancellation(result) if call.cancellation else result)
     if not call.listing:
         return result
     if isinstance(result, Iterable):
-        return list(islice(result, LISTING_LIMIT))
+        return list(islice(result, LISTING_LIMIT))  # No other task can come between its items.
     items = []
     async for item in result:
         items.append(item)
+        if call.midway and len(items) == 1:
+            await asyncio.to_thread(call.midway, item)
         if len(items) == LISTING_LIMIT:
             break
     return items

@@ -133,6 +133,20 @@ def contended(action: Callable[[], T]) -> T | StoreRaised:
         return raised
 
 
+@contextmanager
+def meanwhile(kit: Kit[Any], write: Callable[[Any], object]) -> Iterator[Callable[[Any], None]]:
+    """Give a function that has B write. The store may refuse B, or keep it waiting a while."""
+    writes: list[Future[object]] = []
+
+    def start(argument: Any) -> None:
+        writes.append(spawn("B", lambda: contended(lambda: write(argument))))
+        wait(writes, 1 + 10 * kit.pace.moment)
+
+    yield start
+    for begun in writes:
+        begun.result()
+
+
 class Interference(Generic[T]):
     """Holds writer A between its read and its write, while B tries to commit.
 

@@ -71,7 +71,8 @@ def test_only_this_session(kit: Bench) -> None:
         kit.store.expect_history([snapshot], _WRONG)
 
 
-@rule(cause="Only the first page is read, or the cursor is a time, which snapshots can share.")
+@rule(cause="Only the first page is read, or the cursor is an offset, or a time that is shared.")
 def test_more_than_a_page(kit: Bench) -> None:
-    """A listing longer than a page is complete and has no repeats, even where times are equal."""
+    """A listing longer than a page is complete and has no repeats, even where times are equal,
+    or a turn is saved while it is being read."""
     on_a_long_chain(kit, check_listing)

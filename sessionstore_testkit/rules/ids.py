@@ -1,7 +1,9 @@
 """Ids are opaque. A store may refuse one outside `[A-Za-z0-9_-]{1,128}`, which is an advisory."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 from functools import partial
+from uuid import UUID
 
 from sessionstore_testkit.harness import corpus
 from sessionstore_testkit.harness.compare import require_same, show
@@ -49,8 +51,12 @@ def _check_families(kit: Bench, families: Iterable[Sequence[str]]) -> None:
 
 @rule(cause=Cause.LENIENT)
 def test_look_alikes(kit: Bench) -> None:
-    """Ids that differ only in case, accents, Unicode normal form or spaces are different."""
+    """Ids that differ only in case, accents, Unicode normal form or spaces are different, and so
+    are two spellings of one UUID or ObjectId."""
     _check_families(kit, corpus.LOOK_ALIKE_IDS)
+    uuid = UUID("ab" + secrets.token_hex(15), version=4)
+    spellings = [str(uuid), uuid.hex, uuid.hex[:24]]
+    _check_families(kit, [[*spellings, *map(str.upper, spellings)]])
 
 
 @rule(cause=Cause.BADLY_ESCAPED)

@@ -7,6 +7,7 @@ from sessionstore_testkit.harness.corpus import is_plain
 from sessionstore_testkit.harness.failures import unless_refused
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.instance import LISTING_LIMIT
+from sessionstore_testkit.harness.racing import meanwhile
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import state
 from sessionstore_testkit.snapshots.duels import duels, land_both
@@ -53,9 +54,10 @@ def test_starts_with_is_literal(kit: Bench) -> None:
             expect_listing(want, want if listed is None else listed, _WRONG)
 
 
-@rule(cause="Only the first page is read, or it is filtered after it has been cut.")
+@rule(cause="Only the first page is read, it is cut and then filtered, or pages go by offset.")
 def test_more_than_a_page(kit: Bench) -> None:
-    """A listing longer than a page is complete and has no repeats."""
+    """A listing longer than a page is complete and has no repeats, even if a session is deleted
+    or added while it is being read."""
     tag, names = kit.fresh("page"), []
     for number in kit.past_a_page():
         names.append(f"{tag}-{number}")
@@ -65,6 +67,12 @@ def test_more_than_a_page(kit: Bench) -> None:
     start = f"{tag}-99"
     want = [name for name in names if name.startswith(start)]
     expect_listing(want, kit.store.sessions(starts_with=start), _WRONG)
+    new = kit.store.draft(session_id=tag)
+    write = kit.store.delete if kit.offers("delete") else lambda _: kit.store.put(new)
+    with meanwhile(kit, write) as midway:
+        listed = kit.store.sessions(midway, starts_with=tag)
+    older = [name for name in listed if name != tag]
+    expect_listing(names, older, f"With a write meanwhile, {_WRONG}")
 
 
 @rule(cause="The index of sessions is read and written back outside the lock, or is cached.")

@@ -6,6 +6,7 @@ from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import COMPLETED, PENDING, Snapshot, at, session_of
+from sessionstore_testkit.snapshots.long_chains import save_chain
 from sessionstore_testkit.snapshots.store import Bench, Store
 
 
@@ -50,15 +51,17 @@ def test_several_leaves_are_refused(kit: Bench) -> None:
             store.expect_stored(snapshot, "A lookup by id must still work")
 
 
-@rule(cause="A session is marked as branched for good.")
+@rule(cause="A session is marked as branched for good, or leaves are sought in one page of it.")
 def test_refusal_ends_with_the_branch(kit: Bench) -> None:
-    """The lookup works again once the session has one leaf, as when a missing link arrives."""
+    """The lookup works again once the session has one leaf, as when a missing link arrives.
+    That holds too when the other leaf lies more than a page back."""
     store = _strict(kit)
-    link = store.draft(store.add())
-    tip = store.add(link)
-    _expect_ambiguous(store, tip)
-    store.put(link)
-    store.expect_latest(tip, "The session has one leaf again, but is not served")
+    for is_long in kit.cases([False, True]):
+        link = store.draft(store.add(created_at=at(-60)), created_at=at(-30))
+        tip = save_chain(store, link)[-1] if is_long else store.add(link)
+        _expect_ambiguous(store, tip)
+        store.put(link)
+        store.expect_latest(tip, "The session has one leaf again, but is not served")
 
 
 @rule(cause="Branches are noted only by an instance that has the option set.", needs="shared")

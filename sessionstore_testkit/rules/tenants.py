@@ -122,12 +122,13 @@ def test_subscriptions_are_apart(kit: Bench) -> None:
 
 @rule(cause=_LEFT_OUT, needs="pruning")
 def test_trimming_is_apart(kit: Bench) -> None:
-    """Pruning one tenant's chain removes nothing of another's with the same ids."""
+    """Pruning one tenant's chain removes its own snapshots, and not another's with the same ids."""
     for alice, bob in _pairs(kit, max_persisted_chain_length=2):
         first = alice.add()
         his = bob.put(_twin(first))
         alice.chain(3, first)
         bob.expect_in_both_views(his, "One tenant's pruning removed another's snapshot")
+        alice.expect_absent(first, "A tenant's chain was not pruned")
 
 
 @rule(cause=_LEFT_OUT, needs="single_branch")

@@ -72,14 +72,17 @@ def _two_tenants(kit: Bench, ttl: float) -> list[Store]:
     "or a write to an expired session brings its old snapshots back."
 )
 def test_session_expires_whole(kit: Bench) -> None:
-    """A session expires in every view at once, even if it is being read. Its ids can then be used
-    again, and nothing of it comes back."""
+    """A session expires in every view at once, even if it is being read or is dated in the future.
+    Its ids can then be used again, and nothing of it comes back."""
     ttl = shortest_ttl(kit)
     store, began = expiring(kit, ttl), time.monotonic()
     views = _views(kit, store, ttl)
     # A session for each view, so that none can lean on another's having tidied up.
     reused, vacated = store.chain(2), store.add()
-    chains = {name: [root := store.add(), store.add(root, status=PENDING)] for name in views}
+    ahead = dict.fromkeys(["created_at", "updated_at", "heartbeat_at"], at(0).replace(year=2099))
+    chains = {
+        name: [root := store.add(), store.add(root, status=PENDING, **ahead)] for name in views
+    }
     polled = Life(store)
     kit.trace.remark("that session is read again and again, and by a mutator that declines")
     while polled.goes_on():

@@ -39,10 +39,14 @@ def _places(kit: Bench) -> Iterator[Place]:
         yield lambda value: {"error": {"details": value}}
 
 
-def _expect(kit: Bench, want: Snapshot) -> None:
+def _expect_by_id(kit: Bench, want: Snapshot, happened: str) -> None:
     with kit.trace.aside():
-        got = expect(want, kit.store.get(id_of(want)), _CHANGED)
-        require_same({"error": want.error}, {"error": got.error}, _CHANGED)
+        got = expect(want, kit.store.get(id_of(want)), happened)
+        require_same({"error": want.error}, {"error": got.error}, happened)
+
+
+def _expect(kit: Bench, want: Snapshot) -> None:
+    _expect_by_id(kit, want, _CHANGED)
     kit.store.expect_latest(want, _CHANGED)
 
 
@@ -66,7 +70,7 @@ def _check_change(kit: Bench, place: Place, old: Any, new: Any) -> None:
     parent = kit.store.add(None, status=PENDING, **place(old))
     _expect(kit, kit.store.add(parent, **place(new)))
     rewritten = kit.store.rewrite(parent, **place(new))
-    kit.store.expect_stored(rewritten, "A rewritten value came back changed")
+    _expect_by_id(kit, rewritten, "A rewritten value came back changed")
 
 
 def _kept_or_refused(kit: Bench, place: Place, value: Any) -> bool:

@@ -7,8 +7,9 @@ each rule save its own, to show whether the fault is in its group.
 from collections.abc import Callable
 
 from sessionstore_testkit.harness.failures import require
-from sessionstore_testkit.snapshots.data import Snapshot, at, session_of
-from sessionstore_testkit.snapshots.store import Bench
+from sessionstore_testkit.harness.racing import meanwhile
+from sessionstore_testkit.snapshots.data import Snapshot, at, id_of, session_of
+from sessionstore_testkit.snapshots.store import Bench, Store, expect_listing
 
 
 def check_reading(kit: Bench, chain: list[Snapshot]) -> None:
@@ -20,10 +21,17 @@ def check_reading(kit: Bench, chain: list[Snapshot]) -> None:
 
 
 def check_listing(kit: Bench, chain: list[Snapshot]) -> None:
-    """The listing is complete, and newest first."""
+    """The listing is complete and newest first, and a new turn does not shift its pages."""
     kit.store.expect_history(chain, "list_snapshots is wrong")
     times = [info.created_at or at(0) for info in kit.store.history(session_of(chain[0]))]
     require(times == sorted(times, reverse=True), "A long listing is not newest first.")
+    new = kit.store.draft(chain[-1], created_at=at(len(chain)))
+    with meanwhile(kit, lambda _: kit.store.put(new)) as write:
+        listed = map(id_of, kit.store.history(session_of(new), write))
+    older = [name for name in listed if name != new.snapshot_id]
+    expect_listing(
+        list(map(id_of, chain)), older, "With a write meanwhile, list_snapshots is wrong"
+    )
 
 
 def check_deleting(kit: Bench, chain: list[Snapshot]) -> None:
@@ -36,7 +44,7 @@ def check_deleting(kit: Bench, chain: list[Snapshot]) -> None:
 
 def check_everything(kit: Bench) -> None:
     """Every check that applies, on one chain."""
-    chain = _save_chain(kit)
+    chain = save_chain(kit.store)
     check_reading(kit, chain)
     if kit.offers("history"):
         check_listing(kit, chain)
@@ -47,13 +55,11 @@ def check_everything(kit: Bench) -> None:
 def on_a_long_chain(kit: Bench, check: Callable[[Bench, list[Snapshot]], None]) -> None:
     """Make one of the checks, unless it has passed together with the others."""
     if not kit.offers("sound_long_chains"):
-        check(kit, _save_chain(kit))
+        check(kit, save_chain(kit.store))
 
 
-def _save_chain(kit: Bench) -> list[Snapshot]:
-    """Times repeat, so that a page can end in the middle of a tie."""
-    chain: list[Snapshot] = []
-    for number in kit.past_a_page():
-        chain.append(kit.store.add(chain[-1] if chain else None, created_at=at(number // 7)))
-    kit.trace.remark(f"that was the last of a chain of {len(chain):,} snapshots")
+def save_chain(store: Store, parent: Snapshot | None = None) -> list[Snapshot]:
+    """Save a long chain. Times repeat, so that a page can end in the middle of a tie."""
+    chain = [parent := store.add(parent, created_at=at(n // 7)) for n in store.kit.past_a_page()]
+    store.kit.trace.remark(f"that was the last of a chain of {len(chain):,} snapshots")
     return chain

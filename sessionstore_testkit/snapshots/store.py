@@ -19,7 +19,7 @@ from sessionstore import (
 from sessionstore_testkit.harness.client import Client
 from sessionstore_testkit.harness.compare import require_same, show
 from sessionstore_testkit.harness.failures import StoreRaised, Violation, require
-from sessionstore_testkit.harness.instance import Call
+from sessionstore_testkit.harness.instance import Call, Midway
 from sessionstore_testkit.harness.kit import Kit
 from sessionstore_testkit.harness.loop import Cancellation
 from sessionstore_testkit.snapshots.data import (
@@ -82,20 +82,21 @@ class Store(Client):
         shown = _saved if isinstance(mutator, Put) and not mutator.show_id else show_briefly
         return _checked(self.call(text, "write", Call(action, False, cancellation), shown))
 
-    def history(self, session_id: str) -> list[SnapshotInfo]:
+    def history(self, session_id: str, midway: Midway | None = None) -> list[SnapshotInfo]:
         """`list_snapshots`."""
         text, action = self.method("list_snapshots", session_id)
-        infos: list[SnapshotInfo] = self.call(text, "read", Call(action, listing=True), _ids)
+        call = Call(action, listing=True, midway=midway)
+        infos: list[SnapshotInfo] = self.call(text, "read", call, _ids)
         require(
             all(isinstance(info, SnapshotInfo) for info in infos),
             "list_snapshots must give SnapshotInfo objects.",
         )
         return infos
 
-    def sessions(self, **starts_with: str) -> list[str]:
+    def sessions(self, midway: Midway | None = None, **starts_with: str) -> list[str]:
         """`list_sessions`."""
         text, action = self.method("list_sessions", **starts_with)
-        return list(self.call(text, "read", Call(action, listing=True)))
+        return list(self.call(text, "read", Call(action, listing=True, midway=midway)))
 
     def delete(self, session_id: str) -> None:
         """`delete_session`."""

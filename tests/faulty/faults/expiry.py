@@ -142,3 +142,15 @@ class TenantsRenewEachOther(Full):
     def is_expired(self, session):
         session.written_at = self.table.load(("written", session.id))
         return super().is_expired(session)
+
+
+@caught_by("ttl")
+class FutureDatesDelayExpiry(Full):
+    """The last write is taken to be the greatest time seen, the caller's own included."""
+
+    def place(self, tenant, session, old, new, **conditions):
+        super().place(tenant, session, old, new, **conditions)
+        session.written_at = max(session.written_at, new.created_at.timestamp())
+
+    def touch(self, session):
+        session.written_at = max(session.written_at, time.time())

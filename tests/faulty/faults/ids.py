@@ -5,6 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 from urllib.parse import unquote
+from uuid import UUID
 
 from tests.faulty.faults.registry import caught_by
 from tests.faulty.sound import Files, Minimal
@@ -152,3 +153,14 @@ class KeepsBothEnds(Minimal):
 
     def name(self, text):
         return text if len(text) < 200 else f"{text[:100]}~{len(text)}~{text[-100:]}"
+
+
+@caught_by("ids")
+class UuidsAreParsed(Minimal):
+    """An id that reads as a UUID goes into a native column, which has one spelling for it."""
+
+    def name(self, text):
+        try:
+            return str(UUID(text))
+        except ValueError:
+            return text

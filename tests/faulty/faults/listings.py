@@ -2,10 +2,12 @@
 
 import fnmatch
 import re
+from functools import partial
+from itertools import count, islice
 
 from sessionstore import FailedPreconditionError
 from tests.faulty.faults.registry import caught_by
-from tests.faulty.sound import Full
+from tests.faulty.sound import AsyncThreaded, Full
 
 
 @caught_by("history")
@@ -179,3 +181,44 @@ class DeleteTakesLongerIds(Full):
     def delete_session(self, session_id, *, context=None):
         for match in self.list_sessions(starts_with=session_id, context=context):
             super().delete_session(match, context=context)
+
+
+def by_offset(listing):
+    for offset in count(0, 100):
+        if not (page := list(islice(listing(), offset, offset + 100))):
+            return
+        yield from page
+
+
+@caught_by("history")
+class HistoryPagesByOffset(Full):
+    """A turn that is saved between two pages pushes an entry onto both."""
+
+    def list_snapshots(self, session_id, *, context=None):
+        return by_offset(partial(super().list_snapshots, session_id, context=context))
+
+
+@caught_by("sessions")
+class SessionsPageByOffset(Full):
+    """A loop that deletes the sessions that it is given never gets some of them."""
+
+    def list_sessions(self, *, starts_with="", context=None):
+        return by_offset(partial(super().list_sessions, starts_with=starts_with, context=context))
+
+
+@caught_by("sessions")
+class AsyncSessionsPageByOffset(AsyncThreaded):
+    """The same, in an async generator."""
+
+    async def list_sessions(self, *, starts_with="", context=None):
+        listing = partial(self.rows.list_sessions, starts_with=starts_with, context=context)
+        for session_id in by_offset(listing):
+            yield session_id
+
+
+@caught_by("single_branch")
+class LeavesAreSoughtInOnePage(Full):
+    """Only the newest 100 snapshots are looked at, so an old branch is overlooked."""
+
+    def is_branched(self, tenant, session):
+        return len(session.leaves() & set(list(session.parents)[-100:])) > 1

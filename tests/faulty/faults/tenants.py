@@ -133,3 +133,11 @@ class LeavesOutliveTheSession(LeavesInAnIndex):
     """Deleting a session leaves its leaves in the index."""
 
     drop = Full.drop
+
+
+@caught_by("tenants")
+class PruningForgetsTheContext(Full):
+    """Old snapshots are removed under the default prefix, so a tenant's own stay."""
+
+    def prune(self, tenant, session, snapshot_id):
+        super().prune(self.tenant(None), session, snapshot_id)

@@ -293,3 +293,13 @@ class DropsRepeatedMessages(Minimal):
         if state := document["state"]:
             state["messages"] = list({repr(m): m for m in state["messages"]}.values())
         return document
+
+
+@caught_by("values")
+class EqualErrorIsNotWritten(Minimal):
+    """A rewrite leaves out the error if it is `==` to the stored one, as 1 is to True."""
+
+    def keep_status(self, old, new):
+        super().keep_status(old, new)
+        if new.error == old.error:
+            new.error = old.error
