@@ -86,7 +86,7 @@ def test_snapshot_that_comes_later(kit: Bench) -> None:
 )
 def test_statuses_in_order(kit: Bench) -> None:
     """Status changes arrive in order. Some may be skipped or repeated, but never the final one."""
-    turns = [(kit.store.add(status=PENDING), final) for final in TERMINAL]
+    turns = [(kit.store.add(status=PENDING, updated_at=at(1)), final) for final in TERMINAL]
     watchers = []
     for turn, final in turns:
         watchers.append(watcher := Watcher(kit.store, id_of(turn)))

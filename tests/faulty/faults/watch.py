@@ -69,6 +69,18 @@ class WatchesUpdatedAt(Sqlite):
             return before != self.stamp
 
 
+@caught_by("watch")
+class TrustsUpdatedAt(Sqlite):
+    """The same, but it looks at the status of a snapshot that has no updated_at."""
+
+    class subscription(Polled):
+        stamp = ()
+
+        def is_news(self, snapshot):
+            before, self.stamp = self.stamp, snapshot.updated_at or snapshot.status
+            return before != self.stamp
+
+
 @caught_by("watch", "shared")
 class HearsOnlyItsOwnInstance(Sqlite):
     """An abort written by another instance is missed."""
