@@ -57,6 +57,7 @@ def scenarios(rounds, names):
     yield "flatness", SERVERS, costs.flatness
     yield "abort", ("file", "sqlite", "postgres", "redis", "firestore"), costs.abort_latency
     yield "memory", ("file", *SERVERS), costs.peak_memory
+    yield "copy", ("sqlite",), costs.copying
     yield "lookup", ("file", *SERVERS), costs.lookup
 
 

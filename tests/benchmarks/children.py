@@ -4,10 +4,12 @@ import asyncio
 import base64
 import gc
 import os
+import re
 import sys
 import time
 import tracemalloc
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from sessionstore import SessionSnapshot, SessionState, open_store
 from tests.benchmarks import contenders
@@ -55,5 +57,15 @@ def peak(url):
         store.delete_session("large")
 
 
+def copy(source, target):
+    """The CPU seconds of the `copy` command, and the peak resident memory, on Linux."""
+    from sessionstore.cli.app import run
+
+    started = time.process_time()
+    assert run(["copy", source, target]) == 0
+    status = Path("/proc/self/status").read_text()
+    print(time.process_time() - started, re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+
 if __name__ == "__main__":
-    {"resume": resume, "abort": abort, "peak": peak}[sys.argv[1]](*sys.argv[2:])
+    {"resume": resume, "abort": abort, "peak": peak, "copy": copy}[sys.argv[1]](*sys.argv[2:])

@@ -126,3 +126,23 @@ def peak_memory(place):
     url = place.url()
     _open(url).close()
     return {"ratio": float(subprocess.check_output([*CHILD, "peak", url]))}
+
+
+def copying(place):
+    """What `sessionstore copy` takes with ten times the sessions, and ten times the turns."""
+
+    def cost(sessions, turns):
+        url, said = place.url(), text.turns("copy")
+        with _open(url) as store:
+            for session, _ in itertools.product(range(sessions), range(turns)):
+                store.append(str(session), next(said))
+        seconds, memory = subprocess.check_output([*CHILD, "copy", url, place.url()]).split()[-2:]
+        print(f"copying {sessions} x {turns}: {float(seconds):.1f} s", file=sys.stderr)
+        return float(seconds) / (sessions * turns), float(memory)
+
+    few, many, short, long = cost(1000, 3), cost(10_000, 3), cost(1, 1000), cost(1, 10_000)
+    return {
+        "CPU a snapshot, 10,000 sessions over 1,000": many[0] / few[0],
+        "peak memory, 10,000 sessions over 1,000": many[1] / few[1],
+        "CPU a snapshot, one chat of 10,000 turns over 1,000": long[0] / short[0],
+    }

@@ -35,6 +35,7 @@ CEILINGS = {
     "bytes": ("bytes for 500 turns over the transcript's", 1),
     "abort": ("ms for an abort to reach another process", 50),
     "memory": ("peak memory over the size of a 100 MB state", 5),
+    "copy": ("`sessionstore copy`", 1.5),
     "round trips": ("round trips", 1),
 }
 
