@@ -9,6 +9,7 @@ from hypothesis import settings
 from sessionstore_testkit import services
 
 os.environ.update(
+    CI="true",  # It changes what pytest prints, and a test must end here as it would there.
     AWS_EC2_METADATA_DISABLED="true",
     NO_GCE_CHECK="true",
     OPENAI_AGENTS_DISABLE_TRACING="1",

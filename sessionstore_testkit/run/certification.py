@@ -22,6 +22,7 @@ from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.harness.suite import Rule
 from sessionstore_testkit.run import summary
 from sessionstore_testkit.run.exit_guard import guard_exit
+from sessionstore_testkit.run.failing import summarise_briefly
 from sessionstore_testkit.run.judging import Finding, not_run
 from sessionstore_testkit.run.known import KnownFailures
 from sessionstore_testkit.run.nodes import ROOT, Group, RuleItem, node_id
@@ -51,6 +52,7 @@ class Certification:
         self._certificate: Certificate | None = None
         self._notes: list[str] = []
         guard_exit(config)
+        summarise_briefly(config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:

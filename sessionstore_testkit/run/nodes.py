@@ -8,8 +8,8 @@ import pytest
 
 from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.harness.suite import Rule
+from sessionstore_testkit.run.failing import RuleFailed
 from sessionstore_testkit.run.judging import Finding, judge
-from sessionstore_testkit.run.telling import lay_out
 
 ROOT = "sessionstore"
 
@@ -17,10 +17,6 @@ ROOT = "sessionstore"
 def node_id(rule: Rule, subject: Subject) -> str:
     """The id of one rule for one store."""
     return f"{ROOT}::{rule.id}[{subject.name}]"
-
-
-class RuleFailed(Exception):
-    """Carries the text of a failure to pytest."""
 
 
 class Group(pytest.Collector):
@@ -55,13 +51,7 @@ class RuleItem(pytest.Item):
         if reason := self.finding.why_skipped:
             pytest.skip(reason)
         if failure := self.finding.result.failure:
-            raise RuleFailed(lay_out(self.rule, failure))
-
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        """Show the failure's own text, with no traceback."""
-        if isinstance(excinfo.value, RuleFailed):
-            return str(excinfo.value)
-        return super().repr_failure(excinfo, style)
+            raise RuleFailed(self.rule, failure)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         """Where the rule is, and its heading."""

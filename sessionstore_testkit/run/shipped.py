@@ -13,11 +13,11 @@ from sessionstore_testkit.harness.subject import Subject
 from sessionstore_testkit.harness.suite import Rule
 from sessionstore_testkit.harness.target import Target
 from sessionstore_testkit.run.exit_guard import guard_exit
+from sessionstore_testkit.run.failing import RuleFailed, summarise_briefly
 from sessionstore_testkit.run.judging import judge
 from sessionstore_testkit.run.known import KnownFailures
 from sessionstore_testkit.run.plan import rules_for
 from sessionstore_testkit.run.settings import Settings
-from sessionstore_testkit.run.telling import lay_out
 
 _SUBJECTS = pytest.StashKey[dict[type, Subject]]()
 
@@ -75,7 +75,7 @@ class StoreSuite:
         if reason := finding.why_skipped:
             pytest.skip(reason)
         if failure := finding.result.failure:
-            pytest.fail(lay_out(rule, failure), pytrace=False)
+            raise RuleFailed(rule, failure)
 
 
 def _subject(
@@ -85,6 +85,7 @@ def _subject(
     subjects = config.stash.setdefault(_SUBJECTS, {})
     if suite not in subjects:
         guard_exit(config)
+        summarise_briefly(config)
         settings = Settings.of(config, default_profile=suite.profile)
         name = getattr(suite.target, "__name__", suite.__name__)
         target = Target(name, name, suite.target, dict(arguments))

@@ -62,7 +62,7 @@ def _events(steps: Sequence[Step], clean: Callable[[str], str]) -> Iterator[Even
 
 
 def lay_out(rule: Rule, failure: Failure) -> str:
-    """The failure as pytest prints it. What happened comes first, for the one-line summary."""
+    """The failure as pytest prints it."""
     calls = [f"{number:>3}. {call}" for number, call in enumerate(failure.calls, 1)]
     sections = {
         f"Rule {rule.id}": _wrapped(rule.sentence),

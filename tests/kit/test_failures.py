@@ -2,6 +2,8 @@
 
 import shlex
 
+import pytest
+
 from tests.kit.test_plugin import LOST_UPDATE, READ_BACK, targets
 
 RAISING = "atomicity::test_raising_mutator_changes_nothing"
@@ -22,6 +24,23 @@ def test_a_race_is_told_in_full_and_its_command_repeats_it(run):
     assert [event["actor"] for event in told["timeline"]][:6] == ["main", "A", "A", "B", "A", "A"]
     assert told["timeline"][-1]["kind"] == "fault"
     assert run(*shlex.split(told["rerun"])[1:]).outcomes() == {"races::test_lost_update": "failed"}
+
+
+@pytest.mark.parametrize(("ci", "verbosity"), [("", "-q"), ("", "-vv"), ("true", "-q")])
+def test_a_failure_is_told_once_and_summed_up_in_a_line(run, tmp_path, monkeypatch, ci, verbosity):
+    monkeypatch.setenv("CI", ci)
+    (tmp_path / "test_own.py").write_text(
+        "import sessionstore_testkit, stores\n"
+        "class TestRacy(sessionstore_testkit.StoreSuite):\n"
+        "    target = stores.Racy\n"
+    )
+    shipped = "test_own.py::TestRacy::test_rule[races-test_lost_update]"
+    for selection in ([*targets("Racy"), LOST_UPDATE], [shipped]):
+        output = run(*selection, verbosity).output
+        assert output.count("Usual cause:") == 1
+        line, total = output.partition("short test summary info")[2].splitlines()[1:]
+        assert " - The write of 'B2' was" in line
+        assert "1 failed" in total
 
 
 def test_failures_are_short_and_have_no_traceback(run):
