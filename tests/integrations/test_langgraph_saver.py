@@ -315,3 +315,20 @@ def test_a_file_store_holds_a_thread(tmp_path):
         put(saver, put(saver, at(), "1", raw=raw), "2", raw=raw + b"more")
         assert values(LangGraphSaver(store), at("t", "1")) == {"raw": raw}
         assert values(LangGraphSaver(store), at()) == {"raw": raw + b"more"}
+
+
+def test_only_recent_threads_stay_in_memory_with_the_last_and_those_in_use():
+    replicas = threads.Replicas(100_000)
+
+    def use(name, size=0):
+        with replicas.hold(name) as slot:
+            slot.replica.size += size
+            return slot.replica.size
+
+    with replicas.hold("in use") as held:
+        for n in range(10):
+            use(str(n), 30_000)
+        assert replicas._slots["in use"] is held
+    assert [use(str(n)) for n in (9, 8, 7, 6, 0)] == [30_000, 30_000, 30_000, 0, 0]
+    assert use("huge", 10**6) == use("huge") == 10**6
+    assert (use("9"), use("huge")) == (30_000, 0)

@@ -2,14 +2,15 @@
 
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 from sessionstore.contract.errors import ConflictError, LimitExceededError, UnavailableError
 from sessionstore.contract.models import Context, JsonObject, SessionSnapshot, SessionState
+from sessionstore.core.cache import Cache
 from sessionstore.core.store import BaseStore
 from sessionstore.integrations.langgraph.deltas import with_needed_ancestors
 from sessionstore.integrations.langgraph.log import Log
@@ -50,7 +51,6 @@ class Replica:
 class _Slot:
     replica: Replica = field(default_factory=Replica)
     lock: threading.Lock = field(default_factory=threading.Lock)
-    counted: int = 0
     riders: set[Fill] = field(default_factory=set)
     """What waits for the lock, and may go into the commit of whoever gets it first."""
 
@@ -63,8 +63,10 @@ class Replicas:
         self._start()
 
     def _start(self) -> None:
-        self._slots: OrderedDict[str, _Slot] = OrderedDict()
-        self._lock, self._size, self._pid = threading.Lock(), 0, os.getpid()
+        # A slot lasts while it is in use, among the recent ones, or the last.
+        self._slots: WeakValueDictionary[str, _Slot] = WeakValueDictionary()
+        self._recent, self._last = Cache(self._max_size), _Slot()
+        self._lock, self._pid = threading.Lock(), os.getpid()
 
     @contextmanager
     def hold(self, session_id: str, rider: Fill | None = None) -> Iterator[_Slot]:
@@ -73,7 +75,7 @@ class Replicas:
             self._start()
         with self._lock:
             slot = self._slots.get(session_id) or self._slots.setdefault(session_id, _Slot())
-            self._slots.move_to_end(session_id)
+            self._last = slot
         riders = {rider} if rider else set()
         try:
             slot.riders.update(riders)
@@ -81,13 +83,7 @@ class Replicas:
                 yield slot
         finally:
             slot.riders.difference_update(riders)
-            with self._lock:
-                if self._slots.get(session_id) is slot:
-                    size = slot.replica.size + _OVERHEAD
-                    self._size += size - slot.counted
-                    slot.counted = size
-                while self._size > self._max_size and len(self._slots) > 1:
-                    self._size -= self._slots.popitem(last=False)[1].counted
+            self._recent.put(session_id, slot, slot.replica.size + _OVERHEAD)
 
 
 @dataclass
