@@ -15,7 +15,8 @@ from sessionstore.conversations.short_term_record import (
     list_records,
     shared_states,
 )
-from sessionstore.conversations.stores import AnyStore, Twin, offloaded, untyped_store
+from sessionstore.conversations.stores import AnyStore, Twin, untyped_store
+from sessionstore.core.twins import awaited
 
 
 class ShortTermMemory:
@@ -123,9 +124,9 @@ class ShortTermMemory:
 class AsyncShortTermMemory(Twin[ShortTermMemory]):
     """A `ShortTermMemory` with asynchronous methods."""
 
-    create = offloaded(ShortTermMemory.create)
-    get = offloaded(ShortTermMemory.get)
-    append = offloaded(ShortTermMemory.append)
-    delete = offloaded(ShortTermMemory.delete)
-    user_state = offloaded(ShortTermMemory.user_state)
-    list = offloaded(ShortTermMemory.list)
+    create = awaited(ShortTermMemory.create)
+    get = awaited(ShortTermMemory.get)
+    append = awaited(ShortTermMemory.append)
+    delete = awaited(ShortTermMemory.delete)
+    user_state = awaited(ShortTermMemory.user_state)
+    list = awaited(ShortTermMemory.list)

@@ -1,8 +1,6 @@
 """What the layers and adapters share: the stores they accept, their keys and their async twins."""
 
-from collections.abc import Callable, Coroutine
-from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Generic, TypeAlias, TypeVar, cast
 from urllib.parse import unquote
 
 from sessionstore.contract.errors import InvalidArgumentError
@@ -11,8 +9,6 @@ from sessionstore.conversations.isolation import IsolatedSessionStore
 from sessionstore.core.aio import AsyncStore
 from sessionstore.core.store import BaseStore
 
-P = ParamSpec("P")
-R = TypeVar("R")
 T = TypeVar("T")
 
 AnyStore: TypeAlias = BaseStore | AsyncStore | IsolatedSessionStore
@@ -58,15 +54,5 @@ class Twin(Generic[T]):
         self.sync = sync
         self._store = store
 
-
-def offloaded(
-    method: Callable[Concatenate[T, P], R],
-) -> Callable[Concatenate[Twin[T], P], Coroutine[Any, Any, R]]:
-    """Make a `Twin`'s method from a synchronous one: however many steps it has, it is one hop."""
-
-    @wraps(method)
-    async def twin(self: Twin[T], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        bound: Callable[P, R] = getattr(self.sync, method.__name__)
-        return await self._store.aio.run(bound, *args, **kwargs)
-
-    return twin
+    def _offload(self) -> tuple[T, AsyncStore]:
+        return self.sync, self._store.aio

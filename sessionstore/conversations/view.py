@@ -3,7 +3,8 @@
 from typing import Any, Protocol, runtime_checkable
 
 from sessionstore.contract.models import Context, JsonObject, SessionState
-from sessionstore.conversations.stores import AnyStore, Twin, offloaded, sync_store
+from sessionstore.conversations.stores import AnyStore, Twin, sync_store
+from sessionstore.core.twins import awaited
 
 
 @runtime_checkable
@@ -65,7 +66,7 @@ class ConversationView:
 class AsyncConversationView(Twin[ConversationView]):
     """A `ConversationView` with asynchronous methods."""
 
-    load = offloaded(ConversationView.load)
-    save = offloaded(ConversationView.save)
-    append = offloaded(ConversationView.append)
-    delete = offloaded(ConversationView.delete)
+    load = awaited(ConversationView.load)
+    save = awaited(ConversationView.save)
+    append = awaited(ConversationView.append)
+    delete = awaited(ConversationView.delete)

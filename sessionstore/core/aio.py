@@ -3,52 +3,22 @@
 import asyncio
 import contextlib
 import contextvars
-import functools
 import inspect
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
-from itertools import islice
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, ParamSpec, Self, TypeVar
 
 from sessionstore.contract.errors import SessionStoreError
 from sessionstore.contract.models import Context, SessionSnapshot
 from sessionstore.core.store import BaseStore
+from sessionstore.core.twins import awaited, iterated
 from sessionstore.core.watch import Callback, Watch
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _log = logging.getLogger("sessionstore")
-_BATCH = 256
 _tasks: set["asyncio.Task[None]"] = set()  # The loop holds its tasks only weakly.
-
-
-def _awaited(
-    method: Callable[Concatenate[BaseStore, P], T],
-) -> Callable[Concatenate["AsyncStore", P], Coroutine[Any, Any, T]]:
-    name = method.__name__
-
-    async def twin(self: "AsyncStore", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        result: T = await self.run(getattr(self.sync, name), *args, **kwargs)
-        return result
-
-    functools.update_wrapper(twin, method)
-    return twin
-
-
-def _iterated(
-    method: Callable[Concatenate[BaseStore, P], Iterator[T]],
-) -> Callable[Concatenate["AsyncStore", P], AsyncIterator[T]]:
-    name = method.__name__
-
-    async def twin(self: "AsyncStore", /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
-        items = await self.run(getattr(self.sync, name), *args, **kwargs)
-        while batch := await self.run(lambda: list(islice(items, _BATCH))):
-            for item in batch:
-                yield item
-
-    functools.update_wrapper(twin, method)
-    return twin
 
 
 class AsyncStore:
@@ -87,29 +57,32 @@ class AsyncStore:
         in_context = contextvars.copy_context().run
         return await asyncio.get_running_loop().run_in_executor(runtime.executor, in_context, call)
 
+    def _offload(self) -> tuple[BaseStore, Self]:
+        return self.sync, self
+
     def for_tenant(self, prefix: str) -> "AsyncStore":
         """Give a view with another prefix, on the same connections."""
         return self.sync.for_tenant(prefix).aio
 
-    get_snapshot = _awaited(BaseStore.get_snapshot)
-    get_info = _awaited(BaseStore.get_info)
-    get_messages = _awaited(BaseStore.get_messages)
-    save_snapshot = _awaited(BaseStore.save_snapshot)
-    append = _awaited(BaseStore.append)
-    update_session = _awaited(BaseStore.update_session)
-    update_info = _awaited(BaseStore.update_info)
-    fork = _awaited(BaseStore.fork)
-    heartbeat = _awaited(BaseStore.heartbeat)
-    abort = _awaited(BaseStore.abort)
-    delete_session = _awaited(BaseStore.delete_session)
-    prune = _awaited(BaseStore.prune)
-    sweep = _awaited(BaseStore.sweep)
-    create_schema = _awaited(BaseStore.create_schema)
-    list_snapshots = _iterated(BaseStore.list_snapshots)
-    list_sessions = _iterated(BaseStore.list_sessions)
-    list_tenants = _iterated(BaseStore.list_tenants)
-    list_strays = _iterated(BaseStore.list_strays)
-    check = _iterated(BaseStore.check)
+    get_snapshot = awaited(BaseStore.get_snapshot)
+    get_info = awaited(BaseStore.get_info)
+    get_messages = awaited(BaseStore.get_messages)
+    save_snapshot = awaited(BaseStore.save_snapshot)
+    append = awaited(BaseStore.append)
+    update_session = awaited(BaseStore.update_session)
+    update_info = awaited(BaseStore.update_info)
+    fork = awaited(BaseStore.fork)
+    heartbeat = awaited(BaseStore.heartbeat)
+    abort = awaited(BaseStore.abort)
+    delete_session = awaited(BaseStore.delete_session)
+    prune = awaited(BaseStore.prune)
+    sweep = awaited(BaseStore.sweep)
+    create_schema = awaited(BaseStore.create_schema)
+    list_snapshots = iterated(BaseStore.list_snapshots)
+    list_sessions = iterated(BaseStore.list_sessions)
+    list_tenants = iterated(BaseStore.list_tenants)
+    list_strays = iterated(BaseStore.list_strays)
+    check = iterated(BaseStore.check)
 
     async def on_snapshot_state_change(
         self,

@@ -1,10 +1,8 @@
 """LangGraph's checkpointer interface. Each async method is one hop onto its synchronous twin."""
 
 import heapq
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -23,6 +21,8 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from sessionstore.contract.errors import FailedPreconditionError, InvalidArgumentError
 from sessionstore.contract.models import Context
 from sessionstore.conversations.stores import AnyStore, sync_store
+from sessionstore.core.aio import AsyncStore
+from sessionstore.core.twins import awaited, iterated
 from sessionstore.integrations.langgraph import deltas
 from sessionstore.integrations.langgraph.configs import context_of, with_context
 from sessionstore.integrations.langgraph.log import Log
@@ -226,78 +226,18 @@ class LangGraphSaver(BaseCheckpointSaver[Any]):
             for thread in self._all_threads(context):
                 thread.retain(others)
 
-    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        """See `get_tuple`."""
-        return await self.store.aio.run(self.get_tuple, config)
+    aget_tuple = awaited(get_tuple)
+    alist = iterated(list, batch_size=16)
+    aput = awaited(put)
+    aput_writes = awaited(put_writes)
+    aget_delta_channel_history = awaited(get_delta_channel_history)
+    adelete_thread = awaited(delete_thread)
+    acopy_thread = awaited(copy_thread)
+    aprune = awaited(prune)
+    adelete_for_runs = awaited(delete_for_runs)
 
-    async def alist(
-        self,
-        config: RunnableConfig | None,
-        *,
-        filter: dict[str, Any] | None = None,
-        before: RunnableConfig | None = None,
-        limit: int | None = None,
-    ) -> AsyncIterator[CheckpointTuple]:
-        """See `list`."""
-        found = self.list(config, filter=filter, before=before, limit=limit)
-        while page := await self.store.aio.run(lambda: tuple(islice(found, 16))):
-            for checkpoint in page:
-                yield checkpoint
-
-    async def aput(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        """See `put`."""
-        return await self.store.aio.run(self.put, config, checkpoint, metadata, new_versions)
-
-    async def aput_writes(
-        self,
-        config: RunnableConfig,
-        writes: Sequence[tuple[str, Any]],
-        task_id: str,
-        task_path: str = "",
-    ) -> None:
-        """See `put_writes`."""
-        await self.store.aio.run(self.put_writes, config, writes, task_id, task_path)
-
-    async def aget_delta_channel_history(
-        self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
-        """See `get_delta_channel_history`."""
-        read = partial(self.get_delta_channel_history, config=config, channels=channels)
-        return await self.store.aio.run(read)
-
-    async def adelete_thread(self, thread_id: str, *, context: Context | None = None) -> None:
-        """See `delete_thread`."""
-        await self.store.aio.run(partial(self.delete_thread, thread_id, context=context))
-
-    async def acopy_thread(
-        self, source_thread_id: str, target_thread_id: str, *, context: Context | None = None
-    ) -> None:
-        """See `copy_thread`."""
-        copy = partial(self.copy_thread, source_thread_id, target_thread_id, context=context)
-        await self.store.aio.run(copy)
-
-    async def aprune(
-        self,
-        thread_ids: Sequence[str],
-        *,
-        strategy: str = "keep_latest",
-        context: Context | None = None,
-    ) -> None:
-        """See `prune`."""
-        prune = partial(self.prune, thread_ids, strategy=strategy, context=context)
-        await self.store.aio.run(prune)
-
-    async def adelete_for_runs(
-        self, run_ids: Sequence[str], *, context: Context | None = None
-    ) -> None:
-        """See `delete_for_runs`."""
-        await self.store.aio.run(partial(self.delete_for_runs, run_ids, context=context))
+    def _offload(self) -> tuple[Self, AsyncStore]:
+        return self, self.store.aio
 
     def _thread(self, thread_id: object, context: Context | None) -> Thread:
         codec = Codec(self.serde, self._memo)
