@@ -7,7 +7,7 @@ from sessionstore.contract.errors import ConflictError, CorruptDataError, Invali
 from sessionstore.contract.models import SnapshotInfo, SnapshotStatus
 from sessionstore.contract.values import check_count
 from sessionstore.core.store import BaseStore
-from sessionstore.operations.history import latest_id
+from sessionstore.operations.history import read_history
 from sessionstore.operations.inspection import (
     SessionSummary,
     is_idle,
@@ -23,7 +23,7 @@ def abort_snapshot(store: BaseStore, snapshot_id: str) -> SnapshotStatus:
     """Abort one snapshot, and give its status: a turn that had already ended keeps its own."""
     status = store.abort(snapshot_id)
     if status is None:
-        latest = latest_id(store, snapshot_id)
+        latest = read_history(store, snapshot_id).latest
         hint = f": that is a session, whose latest snapshot is {latest!r}" if latest else ""
         raise InvalidArgumentError(f"there is no snapshot {snapshot_id!r}{hint}")
     return status

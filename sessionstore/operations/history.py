@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import SnapshotInfo
+from sessionstore.contract.values import check_id
+from sessionstore.core.cursor import Cursor
 from sessionstore.core.store import BaseStore
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -77,13 +79,5 @@ class History:
 
 def read_history(store: BaseStore, session_id: str) -> History:
     """Read a session's snapshots, without their states. An absent session has none."""
-    history = History(store.list_snapshots(session_id))
-    if len(history.leaves) < 2:
-        return history
-    return History(history.infos.values(), latest_id(store, session_id))
-
-
-def latest_id(store: BaseStore, session_id: str) -> str | None:
-    """Ask the store for a session's latest."""
-    info = store.get_info(session_id=session_id)
-    return info.snapshot_id if info else None
+    cursor = Cursor(store, check_id(session_id, "session_id"))
+    return History(cursor.infos, cursor.latest)

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
-from sessionstore import SnapshotInfo
-from sessionstore.operations import History
+from sessionstore import SessionSnapshot, SnapshotInfo, open_store
+from sessionstore.operations import History, read_history
 from tests.operations.data import START
 
 
@@ -30,3 +30,13 @@ def test_a_long_chat_with_every_turn_regenerated_is_indented_once():
     rows = list(history(parents).tree())
     assert len(rows) == len(parents)
     assert max(row.depth for row in rows) == 1
+
+
+def test_branches_are_read_even_from_a_store_that_rejects_them():
+    with open_store("memory://", reject_branching_sessions=True) as store:
+        for name, at in (("newer", START + timedelta(1)), ("older", START)):
+            latest = read_history(store, "s").latest
+            snapshot = SessionSnapshot(session_id="s", created_at=at)
+            store.save_snapshot(name, lambda _, new=snapshot: new, if_latest=latest)
+        found = read_history(store, "s")
+    assert (found.leaves, found.latest) == (["older", "newer"], "older")
