@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 from sessionstore.contract.errors import CorruptDataError
 from sessionstore.core.batches import batches
@@ -69,29 +69,34 @@ def session_ids(sessions: Sessions, tenant: str, starts_with: str) -> Iterator[s
         yield from sorted(each for each in alike if each.startswith(starts_with))
 
 
+def _roots(sessions: Sessions, scope: str | None) -> Iterator[Key]:
+    """Every root's key: a tenant's and a few more, or everyone's."""
+    surveyed = sessions.link.survey(keys.survey_start("s", scope))
+    yield from (key for key in surveyed if key.name == keys.ROOT)
+
+
+def _listed(sessions: Sessions, scope: str | None) -> Iterable[Key]:
+    """A tenant's catalogue entries, or everyone's."""
+    return entries(sessions, scope) if scope else sessions.link.survey(keys.survey_start("c", None))
+
+
 def tenants(sessions: Sessions) -> Iterator[str]:
     """The prefixes that have a session. Roots come second, for those whose entries are lost."""
     known: set[str] = set()  # The scopes and tags of those found so far.
-    for kind in "cs":
-        for key in sessions.link.survey(keys.survey_start(kind, None)):
-            if key.partition.split(".")[1] not in known and (kind == "c" or key.name == keys.ROOT):
-                for tenant, _ in living(sessions, [key]):
-                    scope = keys.scope_of(tenant)
-                    known |= {scope, keys.tag_of(scope)}
-                    yield tenant
+    for key in chain(_listed(sessions, None), _roots(sessions, None)):
+        if key.partition.split(".")[1] not in known:
+            for tenant, _ in living(sessions, [key]):
+                scope = keys.scope_of(tenant)
+                known |= {scope, keys.tag_of(scope)}
+                yield tenant
 
 
 def census(sessions: Sessions, scope: str | None) -> dict[str, Key | None]:
     """The partition of every root, with its catalogue entry if any: a tenant's and a few more."""
-    listed = (
-        entries(sessions, scope) if scope else sessions.link.survey(keys.survey_start("c", None))
-    )
-    found: dict[str, Key | None] = {
-        keys.listed_session(entry): entry for entry in sorted(listed, key=lambda key: key.name)
-    }
-    for key in sessions.link.survey(keys.survey_start("s", scope)):
-        if key.name == keys.ROOT:
-            found.setdefault(key.partition)
+    listed = sorted(_listed(sessions, scope), key=lambda key: key.name)
+    found: dict[str, Key | None] = {keys.listed_session(entry): entry for entry in listed}
+    for key in _roots(sessions, scope):
+        found.setdefault(key.partition)
     return found
 
 
