@@ -20,8 +20,8 @@ from sessionstore.cli.arguments import (
 from sessionstore.cli.terminal import print_json, print_json_array, warn, warn_of
 from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import JsonObject
+from sessionstore.core.shapes import to_document
 from sessionstore.operations import Problem, SessionSummary
-from sessionstore.operations.strict_json import to_document
 
 SessionId = Annotated[str | None, typer.Argument(metavar="SESSION", help="The session's id.")]
 

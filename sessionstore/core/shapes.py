@@ -1,4 +1,4 @@
-"""Building models quickly, from parts that are known to be right."""
+"""Building models quickly, from parts that are known to be right, and taking them apart."""
 
 from typing import Any, TypeVar
 
@@ -47,3 +47,10 @@ def new_state(
 def join(info: SnapshotInfo, state: SessionState[Any] | None) -> SessionSnapshot[Any]:
     """Put metadata and state together."""
     return build(SessionSnapshot, {**vars(info), "state": state}, info.__pydantic_extra__)
+
+
+def to_document(model: BaseModel) -> JsonObject:
+    """Give a model's fields by their JSON names. Unset fields are left out, as Genkit does."""
+    fields = model.__pydantic_fields__.items()
+    known = {field.alias or name: getattr(model, name) for name, field in fields}
+    return {k: v for k, v in known.items() if v is not None} | (model.model_extra or {})

@@ -9,8 +9,8 @@ from sessionstore.contract.errors import InvalidArgumentError
 from sessionstore.contract.models import JsonObject, SessionSnapshot
 from sessionstore.contract.values import check_id, check_json
 from sessionstore.core.intake import UNTYPED, check_state, first_problem
-from sessionstore.core.shapes import join
-from sessionstore.operations.strict_json import decode_json, encode_json, to_document
+from sessionstore.core.shapes import join, to_document
+from sessionstore.operations.strict_json import decode_json, encode_json
 
 LABEL = "$sessionstore"
 """The one key that is not Genkit's. It is written only where there is something to say."""

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from sessionstore.contract.errors import InvalidArgumentError, LimitExceededError
 from sessionstore.contract.models import JsonObject
 from sessionstore.contract.values import MAX_INTEGER_DIGITS, shown
+from sessionstore.core.shapes import to_document
 
 UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -37,13 +38,6 @@ def _canonical(value: Any) -> str:
     return json.dumps(
         value, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_plain
     )
-
-
-def to_document(model: BaseModel) -> JsonObject:
-    """Give a model's fields by their JSON names. Unset fields are left out, as Genkit does."""
-    fields = type(model).model_fields.items()
-    known = {field.alias or name: getattr(model, name) for name, field in fields}
-    return (model.model_extra or {}) | {k: v for k, v in known.items() if v is not None}
 
 
 def time_text(moment: datetime, timespec: str = "microseconds") -> str:

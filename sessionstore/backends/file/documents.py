@@ -16,7 +16,7 @@ from sessionstore.contract.errors import (
 from sessionstore.contract.models import JsonObject, SessionState, SnapshotInfo, SnapshotStatus
 from sessionstore.contract.values import check_format, check_json
 from sessionstore.core.intake import check_state
-from sessionstore.core.shapes import build, new_state
+from sessionstore.core.shapes import build, new_state, to_document
 
 FORMAT_VERSION = 1
 _INFO_NAMES = {name: str(field.alias) for name, field in SnapshotInfo.model_fields.items()}
@@ -129,11 +129,8 @@ def write_pointer(pointer: Pointer) -> bytes:
 
 def info_document(info: SnapshotInfo) -> JsonObject:
     """A snapshot's fields but `state`, leaving out those that are not set."""
-    document = {
-        _INFO_NAMES[name]: value.isoformat() if name in _TIMES else value
-        for name, value in vars(info).items()
-        if value is not None
-    } | (info.__pydantic_extra__ or {})
+    times = {_INFO_NAMES[name]: at.isoformat() for name in _TIMES if (at := getattr(info, name))}
+    document = to_document(info) | times
     check_json(document, "snapshot")
     return document
 
@@ -152,14 +149,7 @@ def state_document(state: SessionState[Any] | None, size_limit: int) -> JsonObje
     if state is None:
         return None
     check_state(state, size_limit)
-    fields = {
-        "sessionId": state.session_id,
-        "messages": state.messages,
-        "custom": state.custom,
-        "artifacts": state.artifacts,
-    }
-    known = {name: value for name, value in fields.items() if value is not None}
-    return known | (state.__pydantic_extra__ or {})
+    return to_document(state)
 
 
 def state_of(document: JsonObject) -> SessionState[Any]:

@@ -16,6 +16,8 @@ from sessionstore.contract.errors import FailedPreconditionError, UnavailableErr
 from sessionstore.contract.values import utf8
 from sessionstore.core.retry import RetryError
 
+HASHED = "h."
+"""How a hashed name starts. No plain one has a dot."""
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_-]{1,128}")
 _DRAFT = re.compile(r"[0-9a-f]{16}")
 _DRAFTS, _INTENT, _LOCK = ".drafts", ".intent", ".lock"
@@ -24,7 +26,7 @@ _LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST,
 
 def file_name(name: str) -> str:
     """A name as it is if every file system keeps it apart from others, else its hash."""
-    return name if _PLAIN.fullmatch(name) else "h." + hashlib.sha256(utf8(name)).hexdigest()
+    return name if _PLAIN.fullmatch(name) else HASHED + hashlib.sha256(utf8(name)).hexdigest()
 
 
 @contextmanager

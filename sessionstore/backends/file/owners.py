@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from sessionstore.backends.file import documents
-from sessionstore.backends.file.folder import Folder, file_name
+from sessionstore.backends.file.folder import HASHED, Folder, file_name
 from sessionstore.backends.file.session import POINTERS, SESSIONS, SNAPSHOTS, witness
 from sessionstore.contract.errors import CorruptDataError
 
 TENANT = ".tenant"
-_HASHED = re.compile(r"h\.[0-9a-f]{64}")
+_HASHED_NAME = re.compile(re.escape(HASHED) + "[0-9a-f]{64}")
 
 
 def json_files(folder: Folder, directory: str = "") -> list[str]:
@@ -56,7 +56,7 @@ def _prefix_of(folder: Folder) -> str | None:
     name = folder.path.name
     if file_name(name) == name:
         return name
-    if not _HASHED.fullmatch(name):
+    if not _HASHED_NAME.fullmatch(name):
         return None
     for file in (TENANT, *(f"{SESSIONS}/{each}" for each in folder.names(SESSIONS))):
         if (prefix := salvaged(folder, file, "prefix")) and file_name(prefix) == name:

@@ -12,7 +12,7 @@ from pathlib import Path
 from sessionstore.backends.errors import missing
 from sessionstore.backends.file import documents
 from sessionstore.backends.file.documents import FileNode, Pointer
-from sessionstore.backends.file.folder import Folder, disk, file_name, make_directory
+from sessionstore.backends.file.folder import HASHED, Folder, disk, file_name, make_directory
 from sessionstore.backends.file.owners import (
     TENANT,
     json_files,
@@ -199,7 +199,7 @@ class FileStorage(Storage):
                 yield session_id
 
     def session_ids(self, tenant: str, starts_with: str) -> Iterator[str]:
-        likely = (each for each in self._walk(tenant) if each[1].startswith((starts_with, "h.")))
+        likely = (each for each in self._walk(tenant) if each[1].startswith((starts_with, HASHED)))
         return iter(sorted(each for each in self._living(likely) if each.startswith(starts_with)))
 
     def _prefixes(self) -> Iterator[str]:
