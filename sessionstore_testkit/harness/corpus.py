@@ -26,6 +26,7 @@ NUMBERS = [
 KEYS = [
     *("", " ", "$a", "$set", "$ref", "a.b", ".", "__x__", "_x", "_id", "id", "a/b~", "~0", "~1"),
     *("-", "0", "1", "01", "null", "a b", "a[0]", "*", "a:b", "temp:a", "'\"\\", "é", "😀", "\n"),
+    *("a\uff0eb", "\uff04a", "a%2Eb"),  # What "." and "$" are often replaced with.
     *("__proto__", "constructor", "password", "model_config"),
     *("snake_case", "camelCase", "session_id", "sessionId", "createdAt", "type", "k" * 2000),
 ]
@@ -50,6 +51,33 @@ REFUSABLE: dict[str, list[Any]] = {
 }
 """JSON that a store may refuse, at the price of an advisory."""
 NOT_JSON = [math.nan, math.inf, -math.inf]
+
+LONG_TEXT = "QUJD" * 25_000
+"""Base64 that is too long for a 64 KB column, as a tool's output or a file often is."""
+_IMAGE = "data:image/png;base64," + LONG_TEXT
+_CALL = {"id": "c0", "type": "function", "function": {"name": "f", "arguments": '{"b": 1,"a":2}'}}
+MESSAGES: list[dict[str, Any]] = [
+    {"role": "user", "content": [{"type": "input_image", "image_url": _IMAGE, "detail": "auto"}]},
+    {"role": "assistant", "content": None, "tool_calls": [_CALL]},
+    {"role": "tool", "tool_call_id": "c0", "content": '{"rain": true}'},
+    {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": None},
+    {"type": "reasoning", "id": "rs_2", "summary": [], "encrypted_content": "gAAA="},
+    {
+        "type": "function_call",
+        "status": "completed",
+        "id": "fc_1",
+        "call_id": "c1",
+        "name": "f",
+        "arguments": '{"a":1}',
+    },
+    {"type": "function_call_output", "call_id": "c1", "output": ""},
+    {"type": "function_call_output", "call_id": "c2", "output": LONG_TEXT},
+    # The OpenAI Agents SDK gives this one id to every item from a Chat Completions model.
+    *({"id": "__fake_id__", "role": "assistant", "content": text} for text in ("one", "two")),
+]
+"""A conversation in the shapes of OpenAI's two APIs."""
+ORDERING_KEYS = ["id", "created_at", "createdAt", "timestamp", "index", "seq"]
+"""What a store might take, in a message, for that message's place in the order."""
 
 CHANGES = [
     *((1, 1.0), (1.0, True), (True, 1), (0, False), (False, None), ("", None), (1, "1")),

@@ -166,15 +166,22 @@ def keep_reading(kit: Kit[Any], done: threading.Event, read: Callable[[], object
         read()
 
 
-def run_freely(kit: Kit[Any], writers: Sequence[Log], readers: Sequence[Log]) -> None:
-    """Let writers and readers loose on one log, and check the history."""
+def run_freely(
+    kit: Kit[Any], writers: Sequence[Log], readers: Sequence[Log], reading_back: bool = False
+) -> None:
+    """Let writers and readers loose on one log, and check the history.
+
+    With `reading_back`, a writer follows each write with a read, in each reader's way by turns.
+    """
     history, done = History(kit), threading.Event()
     finished = itertools.count(1)
 
     def write(log: Log) -> None:
         try:
-            for _ in kit.while_time_lasts(range(12 * kit.profile.rounds), at_least=3):
+            for turn in kit.while_time_lasts(range(12 * kit.profile.rounds), at_least=3):
                 history.append(log.append)
+                if reading_back:
+                    history.read(readers[turn % len(readers)])
         finally:
             if next(finished) == len(writers):
                 done.set()

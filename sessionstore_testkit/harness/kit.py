@@ -6,7 +6,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -14,7 +14,13 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from sessionstore_testkit.harness.client import Client
 from sessionstore_testkit.harness.compare import show
-from sessionstore_testkit.harness.failures import Abandoned, Killed, StoreRaised, describe
+from sessionstore_testkit.harness.failures import (
+    Abandoned,
+    Killed,
+    StoreRaised,
+    Violation,
+    describe,
+)
 from sessionstore_testkit.harness.instance import Instance
 from sessionstore_testkit.harness.trace import Step, Trace
 
@@ -94,6 +100,16 @@ class Kit(Generic[C]):
         examples = self.advisories.setdefault(advisory, [])
         if (shown := show(example)) not in examples:
             examples.append(shown)
+
+    @contextmanager
+    def advising(self, advisory: str, example: object) -> Iterator[None]:
+        """Make an advisory of any violation in the block."""
+        missed_events = self.pace.missed_events
+        try:
+            yield
+        except Violation:
+            self.advise(advisory, example)
+            self.pace.missed_events = missed_events
 
     def cases(self, cases: Iterable[T]) -> Iterator[T]:
         """Go through independent cases. A failure shows only the calls of its own."""

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NoReturn
 
 from sessionstore import ConflictError, UnavailableError
 from sessionstore_testkit.harness import crashes
@@ -109,14 +108,19 @@ def test_declined_save_changes_nothing(kit: Bench) -> None:
     kit.store.rewrite(saved, status=COMPLETED)
 
 
-@rule(cause="The exception is swallowed or wrapped, or the lock or transaction is left open.")
+@rule(
+    cause='The exception is swallowed, wrapped or taken for the store\'s own "not found", or the '
+    "lock or transaction is left open."
+)
 def test_raising_mutator_changes_nothing(kit: Bench) -> None:
     """A mutator that raises changes nothing, even if it edited its argument. Its exception
     reaches the caller, and the store goes on working."""
 
-    def vandal(error: type[Exception], current: Snapshot | None) -> NoReturn:
+    def vandal(error: type[Exception], if_absent: Put | None, current: Snapshot | None) -> Snapshot:
         if current:
             deface(current)
+        elif if_absent:
+            return if_absent(None)
         raise error("from the mutator")
 
     errors = [MutatorError, KeyError, ValueError, TypeError, FileNotFoundError, TimeoutError]
@@ -124,13 +128,17 @@ def test_raising_mutator_changes_nothing(kit: Bench) -> None:
         saved, absent = kit.store.put(_version(kit.store, 1)), kit.store.draft()
         words = f"edit the argument in place, raise {error.__name__}"
         for target in (saved, absent):
-            mutator = Described(words, partial(vandal, error))
+            mutator = Described(words, partial(vandal, error, None))
             raised = refusal(partial(kit.store.save, target.snapshot_id, mutator))
             require(
                 raised and isinstance(raised.error, error),
                 f"The mutator raised {error.__name__}, but the caller got "
                 f"{describe(raised.error) if raised else 'no exception'}.",
             )
+        words = f"if there is a snapshot, raise {error.__name__}, else give a new one"
+        blank = Put(saved.model_copy(update={"state": state("new")}))
+        mutator = Described(words, partial(vandal, error, blank))
+        refusal(partial(kit.store.save, saved.snapshot_id, mutator))
         _expect_untouched(kit.store, saved, "A mutator that raised changed the snapshot")
         kit.store.expect_absent(absent, "A mutator that raised created a snapshot")
         kit.store.rewrite(saved, status=COMPLETED)

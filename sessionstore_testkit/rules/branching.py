@@ -1,6 +1,7 @@
 """Which snapshot is a session's latest, and how snapshots keep apart."""
 
 from datetime import timedelta, timezone
+from itertools import product
 from typing import Any
 
 from sessionstore import SnapshotStatus
@@ -8,8 +9,9 @@ from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import (
     ABORTED,
-    COMPLETED,
+    ABORTING,
     PENDING,
+    TERMINAL,
     Snapshot,
     artifact,
     at,
@@ -99,13 +101,19 @@ def test_tie_is_stable(kit: Bench) -> None:
                 require(ids[0] == ids[1], f"The latest was {ids[0]!r}, and is now {ids[1]!r}.")
 
 
-@rule(cause="Every save moves the session's pointer, or the latest goes by `updated_at`.")
+@rule(cause="A rewrite or an ending moves the session's pointer, or `updated_at` decides.")
 def test_rewrite_does_not_become_latest(kit: Bench) -> None:
     """Rewriting a snapshot, be it an ancestor or another leaf, does not make it the latest."""
-    root = kit.store.add(status=PENDING, created_at=at(100))
-    sibling, latest = kit.store.add(root, status=PENDING), kit.store.add(root)
-    for old, status in ((root, COMPLETED), (sibling, ABORTED)):
-        for changes in ({"heartbeat_at": at(900), "updated_at": at(900)}, {"status": status}):
+    busy: dict[str, Any] = {
+        "heartbeat_at": at(900),
+        "updated_at": at(900),
+        "state": state("progress"),
+    }
+    for ending in kit.cases(TERMINAL):
+        root = kit.store.add(status=PENDING, created_at=at(100))
+        sibling, latest = kit.store.add(root, status=PENDING), kit.store.add(root)
+        steps = [{"status": ABORTING}] if ending is ABORTED else [busy]
+        for old, changes in product((root, sibling), [*steps, {"status": ending}]):
             kit.store.rewrite(old, **changes)
             kit.store.expect_latest(latest, "A rewrite changed which snapshot is the latest")
 

@@ -1,14 +1,19 @@
 """`delete_session` removes a session, whole, and nothing else."""
 
+import threading
+import time
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
+from typing import Any
 
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.failures import StoreRaised, require
 from sessionstore_testkit.harness.identifiers import accepted, tagged
-from sessionstore_testkit.harness.racing import contended
+from sessionstore_testkit.harness.racing import acting_as, contended, dawdle, spawn
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import ABORTED, PENDING, at, id_of, session_of, state
-from sessionstore_testkit.snapshots.duels import duels, saving
+from sessionstore_testkit.snapshots.duels import Duel, Writer, duels, saving, unchanged
 from sessionstore_testkit.snapshots.long_chains import check_deleting, on_a_long_chain
 from sessionstore_testkit.snapshots.mutators import Edit
 from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded, save_large
@@ -112,3 +117,28 @@ def test_rewrite_does_not_resurrect(kit: Bench) -> None:
         if isinstance(duel(beat, lambda _: contended(remove))[1], StoreRaised):  # noqa: B023
             remove()
         kit.store.expect_no_session([turn], _LEFT)
+
+
+@rule(cause="The snapshots are listed in one step, and removed with the pointer in another.")
+def test_new_turn_goes_or_stays_whole(kit: Bench) -> None:
+    """A new turn that races the deletion goes with the session, or is all that is left of it."""
+    store = kit.store
+
+    def after(delay: float, a: Writer[Any], b: Writer[Any]) -> list[Any]:
+        deleting = spawn("B", partial(dawdle, partial(b, unchanged), threading.Event()))
+        time.sleep(delay)
+        with acting_as("A"):
+            return [a(unchanged), deleting.result()]
+
+    delayed: Iterator[Duel] = (partial(after, delay) for delay in (0.0005, 0.003, 0.01))
+    for duel in chain(duels(kit), kit.cases(delayed)):
+        old = store.add()
+        new, remove = store.draft(old), partial(store.delete, session_of(old))
+        if isinstance(duel(saving(store, new), lambda _: contended(remove))[1], StoreRaised):  # noqa: B023
+            remove()
+        store.expect_absent(old, _LEFT)
+        if store.get(id_of(new)):
+            store.expect_latest(new, "The new turn outlived the deletion, but not in its session")
+            store.expect_history([new], "The new turn outlived the deletion")
+        else:
+            store.expect_no_session([new], _LEFT)

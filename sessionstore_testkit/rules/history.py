@@ -2,6 +2,7 @@
 
 from datetime import timedelta, timezone
 from functools import partial
+from typing import Any
 
 from sessionstore import SnapshotInfo, SnapshotStatus
 from sessionstore_testkit.harness.compare import require_same
@@ -43,20 +44,31 @@ def test_newest_first(kit: Bench) -> None:
 @rule(cause="The listing comes from an index that lacks a field, or that rewrites do not update.")
 def test_entries_are_current(kit: Bench) -> None:
     """Each entry has the snapshot's present fields, and editing one changes nothing stored."""
-    saved = kit.store.add(status=PENDING, parent_id=kit.fresh("absent"))
-    kit.store.history(session_of(saved))
-    changes = {"updated_at": at(5), "heartbeat_at": at(4), "finish_reason": "failed"}
-    saved = kit.store.rewrite(saved, status=FAILED, error={"message": "boom"}, **changes)
-    for happened in ("An entry is not the stored snapshot's", "Editing an entry changed the store"):
+
+    def entry(happened: str) -> SnapshotInfo:
         listed = kit.store.history(session_of(saved))
         want, *got = (
             {name: getattr(info, name) for name in SnapshotInfo.model_fields}
             for info in (saved, *listed)
         )
         require_same([want], got, happened)
-        kit.trace.remark("the caller edits the entry in place")
-        listed[0].finish_reason = "edited"
-        (listed[0].error or {}).clear()
+        return listed[0]
+
+    saved = kit.store.add(status=PENDING, parent_id=kit.fresh("absent"), updated_at=at(3))
+    kit.store.history(session_of(saved))
+    changes: list[dict[str, Any]] = [
+        {"heartbeat_at": at(4)},
+        {"updated_at": at(5)},
+        {"status": FAILED},
+        {"finish_reason": "failed", "error": {"message": "boom"}},
+    ]
+    for change in changes:
+        saved = kit.store.rewrite(saved, **change)
+        listed = entry("An entry is not the stored snapshot's")
+    kit.trace.remark("the caller edits the entry in place")
+    listed.finish_reason = "edited"
+    (listed.error or {}).clear()
+    entry("Editing an entry changed the store")
 
 
 @rule(cause="The session's id is matched as a prefix or a pattern, or without regard to case.")

@@ -2,12 +2,14 @@
 
 from functools import partial
 from itertools import product
+from typing import Any
 
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.compare import show
 from sessionstore_testkit.harness.failures import refusal, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import (
+    ABORTED,
     ABORTING,
     COMPLETED,
     PENDING,
@@ -17,7 +19,9 @@ from sessionstore_testkit.snapshots.data import (
     session_of,
     state,
 )
+from sessionstore_testkit.snapshots.mutators import EditInPlace
 from sessionstore_testkit.snapshots.store import Bench
+from sessionstore_testkit.snapshots.watcher import Watcher
 
 
 @rule(cause="A legal change of status is refused or ignored, or `aborting` counts as terminal.")
@@ -93,3 +97,34 @@ def test_rewrite_keeps_its_place(kit: Bench) -> None:
     for field in ("parent_id", "created_at"):
         want, now = getattr(child, field), getattr(got, field, None)
         require(want == now, f"The rewrite changed {field} from {show(want)} to {show(now)}.")
+
+
+@rule(cause="The result is compared with the object that the mutator was given. Give it a copy.")
+def test_mutator_that_returns_its_argument_edited(kit: Bench) -> None:
+    """A mutator must be pure, but callers do edit its argument and return it. It is an advisory if
+    that write is dropped, gets past the rules above, or is not heard of by a watcher."""
+    store = kit.store
+    advising = partial(kit.advising, "A mutator that edits its argument and returns it can do harm")
+    allowed: list[dict[str, Any]] = [{"state": state("edited")}, {"status": ABORTING}]
+    turn = store.add(status=PENDING)
+    with advising("a dropped write"):
+        for change in allowed:
+            store.save(turn.snapshot_id, EditInPlace(change))
+            turn = turn.model_copy(update=change)
+            store.expect_stored(turn, "The write was dropped")
+    forbidden: dict[str, dict[str, Any]] = {
+        "a changed terminal status": {"status": PENDING},
+        "a moved snapshot": {"session_id": kit.fresh("chat")},
+    }
+    for harm, change in forbidden.items():
+        turn = store.add()
+        refusal(partial(store.save, turn.snapshot_id, EditInPlace(change)))
+        with advising(harm):
+            store.expect_in_both_views(turn, "The forbidden change was stored")
+    if kit.offers("watch"):
+        turn = store.add(status=PENDING)
+        with advising("a missed abort"):
+            watcher = Watcher(store, id_of(turn))
+            watcher.wait_for(PENDING, "The current snapshot did not come")
+            store.insist(partial(store.save, turn.snapshot_id, EditInPlace({"status": ABORTED})))
+            watcher.wait_for(ABORTED, "The abort was missed")

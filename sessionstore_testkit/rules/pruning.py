@@ -41,6 +41,11 @@ class _Tree:
         self._check()
         return new
 
+    def backdate(self, parent: Snapshot) -> None:
+        """Add a branch that is too old to become the latest, whose child it must not be."""
+        self.held.insert(-1, self._store.turn(parent, created_at=at(0)))
+        self._check()
+
     def finish(self, turn: Snapshot) -> None:
         self.held[self.held.index(turn)] = self._store.rewrite(turn, status=COMPLETED)
         self._check()
@@ -176,6 +181,22 @@ def test_resume_point_is_kept(kit: Bench) -> None:
         tip = tree.grow(None)
         for status in (ABORTED, FAILED, PENDING):
             tip = tree.grow(tip, status)
+
+
+@rule(
+    cause="Pruning protects the path from the snapshot that was saved, not from the latest.",
+    needs="careful_pruning",
+)
+def test_save_on_a_side_branch(kit: Bench) -> None:
+    """A save that does not become the latest prunes nothing that the latest resumes from."""
+    for limit, status in kit.cases([(1, PENDING), (1, FAILED), (2, ABORTED)]):
+        tree = _Tree(_limited(kit, limit))
+        root = tree.grow(None)
+        side = tree.grow(root, PENDING)
+        tree.grow(root, status)
+        tree.finish(side)
+        tree.backdate(side)
+        tree.backdate(root)
 
 
 @rule(cause="The limit is applied to the whole store, or follows a parent out of the session.")

@@ -230,6 +230,12 @@ def test_free_running_writers(kit: Bench) -> None:
     free_for_all(kit, [kit.store] * 4, [kit.store] * 2)
 
 
+@rule(cause="A read joins one that is already under way, or a cache that such a read has filled.")
+def test_writer_reads_its_own_write(kit: Bench) -> None:
+    """A writer sees its acknowledged write, even while reads that began before it are under way."""
+    free_for_all(kit, [kit.store], [kit.store] * 2, reading_back=True)
+
+
 @rule(cause="Writers of unrelated snapshots share a temporary file, a connection or a buffer.")
 def test_unrelated_writers(kit: Bench) -> None:
     """Writers that each keep to a session of their own do not disturb one another."""

@@ -19,18 +19,21 @@ from sessionstore_testkit.snapshots.sizing import (
 from sessionstore_testkit.snapshots.store import Bench, expect
 
 
-@rule(cause="The number of shards is off by one when the length is a multiple of the shard size.")
+@rule(
+    cause="The number of shards to write, read or remove is off by one when the length is a "
+    "multiple of the shard size."
+)
 def test_every_length_across_a_boundary(kit: Bench) -> None:
-    """States just below, at and above a shard boundary come back whole."""
+    """States just above, at and below a shard boundary come back whole, as a snapshot shrinks."""
     store, size = open_finely_sharded(kit, 64)
     blank = store.draft(state=holding(""))
     if size < USUAL_SHARD:
         # The store's own framing is unknown, so only trying every length is sure to land on one.
-        lengths = list(range(size, 2 * size + 2))
+        lengths = list(range(2 * size + 1, size - 1, -1))
     else:
         # Multiples of every usual shard size, and then every length for stores with small ones.
         lengths = [total - framing for total in (2**20, 1_200_000) for framing in framings(blank)]
-        lengths += range(1024)
+        lengths += reversed(range(1024))
     text = corpus.noise(kit.random, max(lengths))
     for length in kit.cases(kit.while_time_lasts(lengths, at_least=66 if size == 64 else 16)):
         saved = store.put(blank.model_copy(update={"state": holding(text[:length])}))

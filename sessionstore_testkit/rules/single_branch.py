@@ -51,7 +51,10 @@ def test_several_leaves_are_refused(kit: Bench) -> None:
             store.expect_stored(snapshot, "A lookup by id must still work")
 
 
-@rule(cause="A session is marked as branched for good, or leaves are sought in one page of it.")
+@rule(
+    cause="A session is marked as branched for good, a leaf whose parent is missing is not "
+    "counted, or leaves are sought in one page of the session."
+)
 def test_refusal_ends_with_the_branch(kit: Bench) -> None:
     """The lookup works again once the session has one leaf, as when a missing link arrives.
     That holds too when the other leaf lies more than a page back."""

@@ -135,8 +135,9 @@ def test_any_write_renews_the_session(kit: Bench) -> None:
         busy.append((store, store.draft()))
         in_time = time.monotonic() < began + ttl - _TICK
         steps = kit.trace.steps
+        lingers = f"The idle session {session_of(idle.snapshot)!r} lives on while others are saved."
         while idle.goes_on():
-            require(idle.at_least < _longest(kit, ttl), "An idle session does not expire.")
+            require(idle.at_least < _longest(kit, ttl), lingers)
             kit.trace.steps = list(steps)
             for writer, snapshot in busy:
                 writer.put(snapshot)

@@ -135,21 +135,28 @@ def test_custom_is_any_json(kit: Bench) -> None:
         _round_trip(kit, _as_custom, value)
 
 
-@rule(cause="Messages are fitted to one provider's schema, or deduplicated.", needs="free_form")
+@rule(
+    cause="Messages are fitted to one provider's schema, deduplicated or sorted by a field of "
+    "their own, or text in them that looks like JSON is parsed.",
+    needs="free_form",
+)
 def test_messages_of_any_shape(kit: Bench) -> None:
     """Messages and artifacts are any JSON objects, kept in order, repeats included."""
     objects: list[dict[str, Any]] = [
-        {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "arguments": "{}"}]},
-        {"type": "function_call_output", "call_id": "c", "output": ""},
+        *corpus.MESSAGES,
+        *({"role": "tool", "content": value} for value in (*corpus.TEXTS, *corpus.NUMBERS)),
         *({"role": "system", "content": ""}, {}, {"id": "m", "n": 1}, {"id": "m", "n": 2}),
         *[{"role": "user", "content": "yes"}] * 2,
         *({"name": "same", "n": number} for number in range(12, 0, -1)),
     ]
-    check_in_bulk(
-        kit,
-        objects,
-        lambda some: _round_trip(kit, dict, {"state": state(messages=some, artifacts=some)}),
-    )
+    keyed = [message("text") | {key: number} for number, key in enumerate(corpus.KEYS)]
+    unordered = [message("text") | dict.fromkeys(corpus.ORDERING_KEYS, n) for n in (2, 3, 1)]
+    for every in (objects, keyed, unordered):
+        check_in_bulk(
+            kit,
+            every,
+            lambda some: _round_trip(kit, dict, {"state": state(messages=some, artifacts=some)}),
+        )
 
 
 @rule(

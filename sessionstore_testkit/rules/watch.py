@@ -219,6 +219,26 @@ def test_close_drops_what_is_under_way(kit: Bench) -> None:
     raise Violation(f"{watcher} was called after close() had returned.")
 
 
+@rule(cause="The list of listeners is changed while it is being gone through. Go through a copy.")
+def test_close_during_delivery(kit: Bench) -> None:
+    """A subscription that closes while the final status is being handed round costs no other
+    watcher that status."""
+    closings: list[Future[None]] = []
+
+    def close_now(snapshot: Snapshot) -> None:
+        if snapshot.status == ABORTED and not closings:
+            closings.append(spawn("B", first.close))
+            wait(closings, 0.3 + 6 * kit.pace.moment)  # A store that locks keeps B out.
+
+    turn = kit.store.add(status=PENDING)
+    first = _watching(kit, turn)
+    watchers = [Watcher(kit.store, id_of(turn), react=close_now), _watching(kit, turn)]
+    kit.store.rewrite(turn, status=ABORTED)
+    for watcher in watchers:
+        watcher.wait_for(ABORTED, _MISSED)
+    wait(closings)
+
+
 @rule(cause="Listeners are kept by session, or matched by the start of the id.")
 def test_nothing_for_another_id(kit: Bench) -> None:
     """Nothing arrives for another id, not even a child's or one that starts the same way."""
@@ -289,7 +309,7 @@ def test_raising_callback_harms_nobody(kit: Bench) -> None:
     kit.store.rewrite(turn, heartbeat_at=at(1))
     kit.store.rewrite(turn, status=ABORTING)
     faulty.linger()
-    kit.store.expect_stored(kit.store.rewrite(turn, status=ABORTED), "The write was undone")
+    kit.store.expect_stored(kit.store.rewrite(turn, status=ABORTED), "The write does not read back")
     for watcher in (before, after):
         watcher.wait_for(ABORTED, "One watcher's exception silenced another")
 

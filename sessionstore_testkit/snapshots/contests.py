@@ -73,13 +73,14 @@ def one_ending_wins(
 def neighbours_both_land(kit: Bench, rival: Store) -> None:
     """Two new snapshots are saved at once, as siblings and in two sessions."""
     store = kit.store
-    for related in (True, False):
+    for related, order in ((True, 1), (True, -1), (False, 1)):
         for duel in duels(kit):
             root = store.add() if related else None
             older, newer = store.draft(root), store.draft(root)
-            land_both(duel, store, older, rival, newer)
-            store.expect_stored(older, "A's new snapshot was acknowledged and then lost")
-            store.expect_stored(newer, "B's new snapshot was acknowledged and then lost")
+            ours, theirs = (older, newer)[::order]
+            land_both(duel, store, ours, rival, theirs)
+            store.expect_stored(ours, "A's new snapshot was acknowledged and then lost")
+            store.expect_stored(theirs, "B's new snapshot was acknowledged and then lost")
             store.expect_latest(newer, "The later of the two snapshots is not the latest")
             if root:
                 store.expect_history([root, older, newer], "list_snapshots lost track of a write")
@@ -95,11 +96,14 @@ def every_contest(kit: Bench, rival: Store) -> None:
     neighbours_both_land(kit, rival)
 
 
-def free_for_all(kit: Bench, writers: list[Store], readers: list[Store]) -> None:
+def free_for_all(
+    kit: Bench, writers: list[Store], readers: list[Store], reading_back: bool = False
+) -> None:
     """Writers and readers run freely on one snapshot."""
     first = kit.store.draft(status=PENDING)
     run_freely(
         kit,
         [SnapshotLog(store, first) for store in writers],
         [SnapshotLog(store, first, by_session=bool(n % 2)) for n, store in enumerate(readers)],
+        reading_back,
     )

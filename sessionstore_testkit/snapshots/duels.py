@@ -35,7 +35,7 @@ def forced(kit: Bench, a: Writer[T], b: Writer[T], times: int = 1, names: str = 
 
     with acting_as(names[0]):
         result = a(held)
-    return [result, *(interference.results() or [b(_unchanged)])]
+    return [result, *(interference.results() or [b(unchanged)])]
 
 
 def relayed(kit: Bench, a: Writer[T], b: Writer[T]) -> list[T]:
@@ -52,8 +52,8 @@ def duels(kit: Bench) -> Iterator[Duel]:
 
     def abreast(stagger: int, a: Writer[T], b: Writer[T]) -> list[T]:
         racers: dict[str, Callable[[], T]] = {
-            "A": partial(a, _unchanged),
-            "B": partial(b, _unchanged),
+            "A": partial(a, unchanged),
+            "B": partial(b, unchanged),
         }
         if stagger == 1:
             over = threading.Event()
@@ -88,5 +88,6 @@ def hooked(store: Store, hook: Hook, mutator: Mutator) -> Mutator:
     return mutator if isinstance(store.instance, RemoteInstance) else hook(mutator)
 
 
-def _unchanged(mutator: Mutator) -> Mutator:
+def unchanged(mutator: Mutator) -> Mutator:
+    """The hook that does nothing."""
     return mutator

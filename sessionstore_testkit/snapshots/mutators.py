@@ -1,4 +1,4 @@
-"""The rules' mutators. Each is pure, says what it does, and can be sent to a second process."""
+"""The rules' mutators. Each says what it does, and can be sent to a second process."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -35,6 +35,18 @@ class Edit:
 
     def __str__(self) -> str:
         return f"<set {show_fields(self.changes)}>"
+
+
+class EditInPlace(Edit):
+    """The same, on its very argument. It is the one mutator here that is not pure."""
+
+    def __call__(self, current: Snapshot | None) -> Snapshot | None:
+        for name, value in deepcopy(self.changes).items() if current else ():
+            setattr(current, name, value)
+        return current
+
+    def __str__(self) -> str:
+        return f"<set {show_fields(self.changes)} on the argument, return it>"
 
 
 @dataclass(frozen=True)

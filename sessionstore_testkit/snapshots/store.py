@@ -122,12 +122,12 @@ class Store(Client):
 
     def put(self, snapshot: Snapshot, **condition: str | None) -> Snapshot:
         """Save a snapshot as it is, and give it back."""
-        self._insist(lambda: self.save(snapshot.snapshot_id, Put(snapshot), None, **condition))
+        self.insist(lambda: self.save(snapshot.snapshot_id, Put(snapshot), None, **condition))
         return snapshot
 
     def create(self, snapshot: Snapshot, **condition: str | None) -> Snapshot:
         """Like `put`, with no id argument."""
-        self._insist(lambda: self.save(None, Put(snapshot, show_id=True), None, **condition))
+        self.insist(lambda: self.save(None, Put(snapshot, show_id=True), None, **condition))
         return snapshot
 
     def start(self, snapshot: Snapshot) -> Snapshot:
@@ -152,10 +152,10 @@ class Store(Client):
 
     def rewrite(self, snapshot: Snapshot, **changes: Any) -> Snapshot:
         """Change fields of a stored snapshot, and give what should now be stored."""
-        self._insist(lambda: self.save(snapshot.snapshot_id, Edit(changes)))
+        self.insist(lambda: self.save(snapshot.snapshot_id, Edit(changes)))
         return snapshot.model_copy(update=changes)
 
-    def _insist(self, write: Callable[[], object]) -> None:
+    def insist(self, write: Callable[[], object]) -> None:
         """Repeat a write that may have lost a race with the store's own background work."""
         for _ in range(10 if self.kit.is_busy else 0):
             try:

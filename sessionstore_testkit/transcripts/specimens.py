@@ -13,9 +13,6 @@ from typing_extensions import get_type_hints, is_typeddict
 
 Fields = dict[str, Any]
 
-LONG_TEXT = "QUJD" * 25_000
-"""Base64 that is too long for a 64 KB column, as a tool's output or a file often is."""
-
 _JSON = {"snake_case": 1, "camelCase": [1.0, True]}
 _TEXTS = {
     ("uri", "url"): "https://example.com/a.png",

@@ -13,7 +13,7 @@ import pytest
 from sessionstore_testkit.certificate import Outcome, Verdict
 from tests.faulty.faults import FAULTY
 from tests.faulty.runner import busy_cores, certify
-from tests.faulty.sound import SOUND, Fussy, Truncating
+from tests.faulty.sound import SOUND, Fussy, Truncating, Trusting
 
 
 def seeds(variable):
@@ -57,4 +57,4 @@ def test_a_sound_store_is_certified(store, seed, tmp_path):
     [result] = run.certificate.stores
     assert run.certificate.verdict(result) == Verdict.CERTIFIED
     assert {name for name, offered in result.capabilities.items() if offered} == SOUND[store]
-    assert bool(result.advisories) == (store in (Fussy, Truncating)), result.advisories
+    assert bool(result.advisories) == (store in (Fussy, Truncating, Trusting)), result.advisories

@@ -6,7 +6,8 @@ from typing import Any
 
 from sessionstore_testkit.bridges.adk.port import event
 from sessionstore_testkit.bridges.adk.state import in_every_scope
-from sessionstore_testkit.transcripts.specimens import LONG_TEXT, Fields, one_field_each, those_kept
+from sessionstore_testkit.harness.corpus import LONG_TEXT
+from sessionstore_testkit.transcripts.specimens import Fields, one_field_each, those_kept
 
 _PART_LISTS = [
     [],

@@ -8,7 +8,8 @@ from copy import deepcopy
 from functools import cache
 from typing import Any, get_type_hints
 
-from sessionstore_testkit.transcripts.specimens import LONG_TEXT, Fields, filled, those_kept
+from sessionstore_testkit.harness.corpus import LONG_TEXT
+from sessionstore_testkit.transcripts.specimens import Fields, filled, those_kept
 
 
 def session_with(state: dict[str, Any], **ids: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.bridges.genkit.adapter import plain
 from sessionstore_testkit.harness.compare import require_same, show
+from sessionstore_testkit.harness.corpus import LONG_TEXT
 from sessionstore_testkit.harness.failures import require
 from sessionstore_testkit.harness.instance import Call
 from sessionstore_testkit.harness.roundtrip import check_in_bulk
@@ -21,7 +22,7 @@ from sessionstore_testkit.snapshots.data import (
     state,
 )
 from sessionstore_testkit.snapshots.store import Bench, expect
-from sessionstore_testkit.transcripts.specimens import LONG_TEXT, Fields, one_field_each
+from sessionstore_testkit.transcripts.specimens import Fields, one_field_each
 
 _DATA = {"snake_case": 1, "camelCase": [1.0, True, None], "none": None, "empty": {}}
 

@@ -2,10 +2,11 @@
 
 from sessionstore_testkit.bridges.openai_agents.client import Bench
 from sessionstore_testkit.harness.compare import require_same
+from sessionstore_testkit.harness.corpus import MESSAGES
 from sessionstore_testkit.harness.failures import require, unless_refused
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Chat, brief, entry, turns
-from sessionstore_testkit.transcripts.rules.values import SHAPED, check_kept
+from sessionstore_testkit.transcripts.rules.values import check_kept
 from sessionstore_testkit.transcripts.specimens import specimens
 
 
@@ -78,11 +79,11 @@ def test_negative_limit(kit: Bench) -> None:
 @rule(cause="A window is moved to a turn's start, or items other than messages are not counted.")
 def test_every_item_counts(kit: Bench) -> None:
     """A limit and `pop_item` treat tool calls, their outputs and reasoning as any other item."""
-    chat = kit.store.start(list(SHAPED))
-    for last in range(1, len(SHAPED)):
+    chat = kit.store.start(list(MESSAGES))
+    for last in range(1, len(MESSAGES)):
         with kit.trace.aside():
             kit.store.expect(chat, f"These are not the last {last} items", last)
-    for _ in SHAPED:
+    for _ in MESSAGES:
         _pop(kit, chat)
 
 

@@ -12,29 +12,8 @@ from sessionstore_testkit.harness.roundtrip import check_in_bulk
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.transcripts.client import Bench, entry
 from sessionstore_testkit.transcripts.port import Entry
-from sessionstore_testkit.transcripts.specimens import LONG_TEXT
 
 _CHANGED = "A message came back changed"
-_IMAGE = "data:image/png;base64," + LONG_TEXT
-SHAPED: list[Entry] = [
-    {"role": "user", "content": [{"type": "input_image", "image_url": _IMAGE, "detail": "auto"}]},
-    {"role": "assistant", "content": None, "tool_calls": [{"id": "c0", "type": "function"}]},
-    {"role": "tool", "tool_call_id": "c0", "content": "rain"},
-    {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": None},
-    {"type": "reasoning", "id": "rs_2", "summary": [], "encrypted_content": "gAAA="},
-    {
-        "type": "function_call",
-        "status": "completed",
-        "id": "fc_1",
-        "call_id": "c1",
-        "name": "f",
-        "arguments": '{"a":1}',
-    },
-    {"type": "function_call_output", "call_id": "c1", "output": ""},
-    {"type": "function_call_output", "call_id": "c2", "output": LONG_TEXT},
-    # The OpenAI Agents SDK gives this one id to every item from a Chat Completions model.
-    *({"id": "__fake_id__", "role": "assistant", "content": text} for text in ("one", "two")),
-]
 
 
 def _round_trip(kit: Bench, messages: Sequence[Entry]) -> None:
@@ -99,7 +78,7 @@ def test_nulls_and_shapes(kit: Bench) -> None:
 )
 def test_messages_of_any_shape(kit: Bench) -> None:
     """Tool calls, their outputs, content in parts, and messages that share an id are all kept."""
-    check_kept(kit, SHAPED)
+    check_kept(kit, corpus.MESSAGES)
 
 
 @rule(
@@ -110,7 +89,7 @@ def test_messages_of_any_shape(kit: Bench) -> None:
 def test_keys_of_the_message_itself(kit: Bench) -> None:
     """Any string can be a key at the top of a message, beside `role` and `content`. None of them,
     such as `timestamp`, changes the order."""
-    ordering = ["id", "created_at", "timestamp", "index", "seq"]
+    ordering = corpus.ORDERING_KEYS
     keys = [*corpus.KEYS, *ordering, "conversation_id", "metadata"]
     check_kept(kit, [entry(f"m{n}") | {key: f"v{n}"} for n, key in enumerate(keys)])
     check_kept(kit, [entry(f"m{n}") | dict.fromkeys(ordering, f"v{n}") for n in (2, 3, 1)])

@@ -260,3 +260,14 @@ class RefusedSessionIsListed(Full):
 
     def is_listed(self, tenant, session_id):
         return True
+
+
+@caught_by("atomicity")
+class TakesAKeyErrorForAbsence(Minimal):
+    """The lookup and the mutator share a `try`, so the mutator's KeyError starts afresh."""
+
+    def mutate(self, mutator, current):
+        try:
+            return mutator(current)
+        except KeyError:
+            return mutator(None)

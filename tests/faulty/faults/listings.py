@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import time
 from functools import partial
 from itertools import count, islice
 
@@ -222,3 +223,16 @@ class LeavesAreSoughtInOnePage(Full):
 
     def is_branched(self, tenant, session):
         return len(session.leaves() & set(list(session.parents)[-100:])) > 1
+
+
+@caught_by("delete")
+class DeletesWhatItListedEarlier(Full):
+    """The ids are listed in one transaction, and removed with the pointer in the next."""
+
+    def delete_session(self, session_id, *, context=None):
+        with self.table.transaction():
+            session = self.session(tenant := self.tenant(context), session_id)
+        time.sleep(0.05)
+        with self.table.transaction():
+            if session:
+                self.drop(tenant, session)

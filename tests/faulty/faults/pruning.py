@@ -1,5 +1,7 @@
 """Pruning that takes too much or too little."""
 
+from dataclasses import replace
+
 from sessionstore import SnapshotStatus
 from tests.faulty.faults.branching import ChildrenAreDeltas
 from tests.faulty.faults.registry import caught_by
@@ -107,3 +109,15 @@ class ConditionalSavesDoNotPrune(OnlyCreatesPrune):
 
     def exempts(self, old, if_latest):
         return if_latest is not ANY
+
+
+@caught_by("pruning")
+class PrunesFromTheSavedSnapshot(Full):
+    """The path that is kept starts at the snapshot just saved, which need not be the latest."""
+
+    def write(self, tenant, new):
+        self.saved = new.snapshot_id
+        super().write(tenant, new)
+
+    def path(self, tenant, session):
+        return super().path(tenant, replace(session, latest=self.saved))

@@ -1,5 +1,7 @@
 """Lost, doubled and stale writes: between threads, tasks, instances and processes."""
 
+import asyncio
+import copy
 import os
 import threading
 import time
@@ -361,3 +363,23 @@ class ChecksThenWrites(Retrying, Full):
             self.check_latest(self.open_session(tenant, session.id), old, if_latest)
             if_latest = session.latest
         super().place(tenant, session, old, new, if_latest)
+
+
+@caught_by("races")
+class SharesAReadUnderWay(AsyncLocking):
+    """A lookup joins an equal one that has not yet returned, and so gets what that one found."""
+
+    def __init__(self):
+        super().__init__()
+        self.flights = {}
+
+    async def get_snapshot(self, *, snapshot_id=None, session_id=None, context=None):
+        async def fly():
+            found = self.rows.get_snapshot(snapshot_id=snapshot_id, session_id=session_id)
+            await asyncio.sleep(0.02)
+            return found
+
+        flight = self.flights.get(key := (snapshot_id, session_id))
+        if flight is None or flight.done():
+            flight = self.flights[key] = asyncio.create_task(fly())
+        return copy.deepcopy(await flight)

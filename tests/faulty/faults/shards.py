@@ -197,3 +197,18 @@ class ShardsAreOneBatch(Full):
         if len(shards := super().split(data)) > 100:
             raise LimitExceededError("too many items in a transaction")
         return shards
+
+
+@caught_by("shards")
+class KeepsAShardAtAnExactMultiple(Full):
+    """Shards past `length // size` are removed, which is one too few for a whole number of them."""
+
+    def write(self, tenant, new):
+        old = self.header(tenant, new.snapshot_id)
+        super().write(tenant, new)
+        needed = len(self.encode(self.to_document(new))) // self.shard_size + 1
+        for index in range(needed, old["shards"] + 1 if old else 0):
+            self.table.put(self.shard_key(tenant, new.snapshot_id, index), None)
+
+    def shards(self, tenant, snapshot_id, count):
+        return filter(None, super().shards(tenant, snapshot_id, count + 1))

@@ -4,7 +4,7 @@ import threading
 
 from sessionstore import SnapshotStatus
 from tests.faulty.faults.registry import caught_by
-from tests.faulty.sound import Full, Optimistic, Sqlite
+from tests.faulty.sound import Full, Minimal, Optimistic, Sqlite
 
 
 @caught_by("races")
@@ -52,3 +52,30 @@ class AbortingLeavesAreNotCounted(Full):
     def is_branched(self, tenant, session):
         statuses = [self.info(tenant, id).status for id in session.leaves()]
         return len(statuses) - statuses.count(SnapshotStatus.ABORTING) > 1
+
+
+@caught_by("branching")
+class CompletingPromotes(Minimal):
+    """A leaf that completes becomes the latest, though a later one exists."""
+
+    def place(self, tenant, session, old, new):
+        super().place(tenant, session, old, new)
+        completes = old and old.status != new.status == SnapshotStatus.COMPLETED
+        if completes and new.snapshot_id in session.leaves():
+            session.latest = new.snapshot_id
+
+
+@caught_by("history")
+class HistoryFollowsTheStatus(Full):
+    """The listing's row is written again only when the status changes."""
+
+    def write(self, tenant, new):
+        super().write(tenant, new)
+        row = self.table.load(key := ("row", tenant, new.snapshot_id))
+        if row is None or row.status != new.status:
+            self.table.dump(key, self.info(tenant, new.snapshot_id))
+
+    def newest_first(self, infos):
+        with self.table.transaction():
+            rows = [self.table.load(("row", "global", info.snapshot_id)) for info in infos]
+        return super().newest_first(rows)

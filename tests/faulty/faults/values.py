@@ -303,3 +303,43 @@ class EqualErrorIsNotWritten(Minimal):
         super().keep_status(old, new)
         if new.error == old.error:
             new.error = old.error
+
+
+@caught_by("values")
+class ParsesAMessagesContent(Converting):
+    """Content that is the text of a JSON object comes back as that object."""
+
+    def object(self, value):
+        if "role" in value and str(value.get("content")).startswith('{"'):
+            return value | {"content": json.loads(value["content"])}
+        return value
+
+
+@caught_by("values")
+class RespellsToolArguments(Converting):
+    """A tool call's arguments are parsed, and written out again."""
+
+    def object(self, value):
+        if isinstance(value.get("arguments"), str):
+            return value | {"arguments": json.dumps(json.loads(value["arguments"]))}
+        return value
+
+
+@caught_by("values")
+class SortsMessagesByTheirTimes(Minimal):
+    """Messages that each have a timestamp are read back in its order."""
+
+    def decode(self, data):
+        document = super().decode(data)
+        messages = (document["state"] or {}).get("messages", [])
+        if all("timestamp" in message for message in messages):
+            messages.sort(key=lambda message: message["timestamp"])
+        return document
+
+
+@caught_by("values")
+class WideDotBecomesADot(Converting):
+    """Dots in keys are stored as U+FF0E for MongoDB, so a real one comes back as a dot."""
+
+    def key(self, value):
+        return value.replace("\uff0e", ".")

@@ -278,3 +278,16 @@ class ChannelNamesAreCut(Full):
 
     def watchers_of(self, saved):
         return [w for w in self.watchers if w.snapshot_id[:63] == saved.snapshot_id]
+
+
+@caught_by("watch")
+class GoesThroughTheLiveList(Full):
+    """A subscription that closes meanwhile shifts the list, so the next watcher is passed over."""
+
+    class subscription(Subscription):
+        def close(self):
+            self.closed.set()
+            self.store.watchers.remove(self)
+
+    def watchers_of(self, saved):
+        return (w for w in self.watchers if w.snapshot_id == saved.snapshot_id)

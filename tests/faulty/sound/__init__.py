@@ -22,6 +22,7 @@ from tests.faulty.sound.variants import (
     Slow,
     Streaming,
     Truncating,
+    Trusting,
 )
 
 EVERY_CAPABILITY = {
@@ -39,6 +40,7 @@ SOUND = {
     Impatient: EVERY_CAPABILITY,
     Rehearsing: set(),
     Blunt: set(),
+    Trusting: set(),
     Slow: set(),
     Fussy: UNSHARED,
     Normalising: UNSHARED,

@@ -271,3 +271,14 @@ class Streaming(Minimal):
             session = self.open_session(tenant, session_id)
             infos = [self.info(tenant, id) for id in session.parents]
             yield from sorted(infos, key=lambda info: info.created_at)[::-1]
+
+
+class Trusting(Minimal):
+    """Takes the mutator to be pure, and so checks its result against its argument."""
+
+    def mutate(self, mutator, current):
+        self.given = current
+        return mutator(current)
+
+    def keep_status(self, old, new):
+        super().keep_status(self.given, new)
