@@ -9,10 +9,14 @@ _ENTRY_OVERHEAD = 400
 
 
 class Cache:
-    """Holds values whose weights, in bytes of memory, add up to at most `capacity`."""
+    """Holds values whose weights, in bytes of memory, add up to at most `capacity`.
 
-    def __init__(self, capacity: int) -> None:
+    No one value takes more than `share` of that, or it would push out most of the others.
+    """
+
+    def __init__(self, capacity: int, share: float = 0.5) -> None:
         self.capacity = capacity
+        self._heaviest = capacity * share
         self._lock = threading.Lock()
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._weight = 0
@@ -35,12 +39,12 @@ class Cache:
         return values
 
     def put(self, key: Hashable, value: object, weight: int) -> None:
-        """Keep a value, unless it would push out most of the others."""
+        """Keep a value, unless it is too heavy."""
         weight += _ENTRY_OVERHEAD
         with self._lock:
             if old := self._entries.pop(key, None):
                 self._weight -= old[1]
-            if weight <= self.capacity // 2:
+            if weight <= self._heaviest:
                 self._entries[key] = (value, weight)
                 self._weight += weight
                 while self._weight > self.capacity:

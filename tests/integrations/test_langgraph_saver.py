@@ -332,3 +332,4 @@ def test_only_recent_threads_stay_in_memory_with_the_last_and_those_in_use():
     assert [use(str(n)) for n in (9, 8, 7, 6, 0)] == [30_000, 30_000, 30_000, 0, 0]
     assert use("huge", 10**6) == use("huge") == 10**6
     assert (use("9"), use("huge")) == (30_000, 0)
+    assert (use("large", 80_000), use("tiny"), use("large")) == (80_000, 0, 80_000)

@@ -65,7 +65,7 @@ class Replicas:
     def _start(self) -> None:
         # A slot lasts while it is in use, among the recent ones, or the last.
         self._slots: WeakValueDictionary[str, _Slot] = WeakValueDictionary()
-        self._recent, self._last = Cache(self._max_size), _Slot()
+        self._recent, self._last = Cache(self._max_size, share=1), _Slot()
         self._lock, self._pid = threading.Lock(), os.getpid()
 
     @contextmanager
