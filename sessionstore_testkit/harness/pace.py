@@ -58,6 +58,11 @@ class Pace:
         """Long enough for a few calls that nothing blocks."""
         return min(0.03 + 6 * self.call, 1.0)
 
+    @property
+    def blocked(self) -> float:
+        """After this long, a call is taken to be waiting for a lock, and not merely slow."""
+        return 0.3 + 6 * self.moment
+
     def deadline(self, allowance: float = 0.0) -> float:
         """How long no call may return before the store counts as hung."""
         return max((self.timeout + allowance) / 5.0**self.hangs, 1.0) + 20 * self.moment

@@ -183,7 +183,7 @@ class Interference(Generic[T]):
         """Until a store is known to keep B out, a B that is late is taken to be merely slow."""
         pace, rival = self._kit.pace, self._rivals[-1:]
         if len(self._rivals) == 1 and not pace.keeps_rivals_out:
-            pace.keeps_rivals_out = bool(wait(rival, 0.3 + 6 * pace.moment).not_done)
+            pace.keeps_rivals_out = bool(wait(rival, pace.blocked).not_done)
         elif wait(rival, pace.moment).not_done and self.rival_has_read.is_set():
             wait(rival, 5 * pace.moment)
 

@@ -59,8 +59,7 @@ def test_entries_are_current(kit: Bench) -> None:
     changes: list[dict[str, Any]] = [
         {"heartbeat_at": at(4)},
         {"updated_at": at(5)},
-        {"status": FAILED},
-        {"finish_reason": "failed", "error": {"message": "boom"}},
+        {"status": FAILED, "finish_reason": "failed", "error": {"message": "boom"}},
     ]
     for change in changes:
         saved = kit.store.rewrite(saved, **change)

@@ -1,12 +1,13 @@
 """What may and may not change in a stored snapshot."""
 
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import Any
 
 from sessionstore import SnapshotStatus
 from sessionstore_testkit.harness.compare import show
-from sessionstore_testkit.harness.failures import refusal, require
+from sessionstore_testkit.harness.failures import Violation, refusal, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import (
     ABORTED,
@@ -19,7 +20,7 @@ from sessionstore_testkit.snapshots.data import (
     session_of,
     state,
 )
-from sessionstore_testkit.snapshots.mutators import EditInPlace
+from sessionstore_testkit.snapshots.mutators import Edit, EditInPlace
 from sessionstore_testkit.snapshots.store import Bench
 from sessionstore_testkit.snapshots.watcher import Watcher
 
@@ -99,6 +100,14 @@ def test_rewrite_keeps_its_place(kit: Bench) -> None:
         require(want == now, f"The rewrite changed {field} from {show(want)} to {show(now)}.")
 
 
+def _abort_is_heard(kit: Bench, edit: type[Edit]) -> None:
+    turn = kit.store.add(status=PENDING)
+    watcher = Watcher(kit.store, id_of(turn))
+    watcher.wait_for(PENDING, "The current snapshot did not come first")
+    kit.store.insist(partial(kit.store.save, turn.snapshot_id, edit({"status": ABORTED})))
+    watcher.wait_for(ABORTED, "The abort was missed")
+
+
 @rule(cause="The result is compared with the object that the mutator was given. Give it a copy.")
 def test_mutator_that_returns_its_argument_edited(kit: Bench) -> None:
     """A mutator must be pure, but callers do edit its argument and return it. It is an advisory if
@@ -122,9 +131,7 @@ def test_mutator_that_returns_its_argument_edited(kit: Bench) -> None:
         with advising(harm):
             store.expect_in_both_views(turn, "The forbidden change was stored")
     if kit.offers("watch"):
-        turn = store.add(status=PENDING)
-        with advising("a missed abort"):
-            watcher = Watcher(store, id_of(turn))
-            watcher.wait_for(PENDING, "The current snapshot did not come")
-            store.insist(partial(store.save, turn.snapshot_id, EditInPlace({"status": ABORTED})))
-            watcher.wait_for(ABORTED, "The abort was missed")
+        with suppress(Violation):  # A store that fails even with a pure one is for `watch` to tell.
+            _abort_is_heard(kit, Edit)
+            with advising("a missed abort"):
+                _abort_is_heard(kit, EditInPlace)

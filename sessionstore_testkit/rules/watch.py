@@ -228,7 +228,7 @@ def test_close_during_delivery(kit: Bench) -> None:
     def close_now(snapshot: Snapshot) -> None:
         if snapshot.status == ABORTED and not closings:
             closings.append(spawn("B", first.close))
-            wait(closings, 0.3 + 6 * kit.pace.moment)  # A store that locks keeps B out.
+            wait(closings, kit.pace.blocked)
 
     turn = kit.store.add(status=PENDING)
     first = _watching(kit, turn)
