@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from sessionstore import ConflictError, UnavailableError
@@ -13,6 +13,8 @@ from sessionstore_testkit.harness.histories import keep_reading
 from sessionstore_testkit.harness.loop import Cancellation
 from sessionstore_testkit.harness.racing import contended, dawdle, together
 from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.cancelling import cancelled
+from sessionstore_testkit.snapshots.contests import empty_log
 from sessionstore_testkit.snapshots.data import (
     COMPLETED,
     PENDING,
@@ -24,7 +26,15 @@ from sessionstore_testkit.snapshots.data import (
     session_of,
     state,
 )
-from sessionstore_testkit.snapshots.mutators import DECLINE, Described, Edit, Put, deface
+from sessionstore_testkit.snapshots.mutators import (
+    DECLINE,
+    Append,
+    Described,
+    Edit,
+    Put,
+    deface,
+    tokens_of,
+)
 from sessionstore_testkit.snapshots.sizing import open_finely_sharded
 from sessionstore_testkit.snapshots.store import Bench, SnapshotLog, Store, expect
 
@@ -250,28 +260,34 @@ def test_cancelled_save(kit: Bench) -> None:
     """A save that is cancelled at any await leaves the old snapshot or the new one, the views
     agree, and the store goes on working."""
     store = open_finely_sharded(kit, 256)[0]
-
-    kit.is_busy = True
-
-    def cancellations() -> Iterator[Cancellation]:
-        for nth in kit.while_time_lasts(range(1, 40 * kit.profile.rounds), at_least=8):
-            yield (cancellation := Cancellation(nth))
-            if not cancellation.happened:
-                return
-
     for kind in _KINDS:
-        for cancellation in kit.cases(cancellations()):
-            change = _Change(store, kind)
-            change.make(store, cancellation)
-            if not cancellation.happened:
-                continue
-            kit.trace.steps[-1].result = f"cancelled at await number {cancellation.nth}"
-            time.sleep(kit.pace.moment / 4)  # Work handed to a thread goes on regardless.
+        for change in cancelled(
+            kit, partial(_Change, store, kind), lambda c, at: c.make(store, at)
+        ):
             stop = time.monotonic() + 10 * kit.pace.moment
             while not change.views_agree(store):
                 require(time.monotonic() < stop, _DISAGREE)
                 time.sleep(4 * kit.pace.moment)
             contended(partial(change.make, store))
+    for log in cancelled(
+        kit,
+        partial(empty_log, kit, exists=True),
+        lambda log, at: contended(partial(kit.store.save, id_of(log), Append("x", log), at)),
+    ):
+        tokens = tokens_of(kit.store.get(id_of(log)))
+        require(len(tokens) < 2, f"The cancelled save was applied {len(tokens)} times.")
+
+
+@rule(cause="The connection is used again with the cancelled call's reply unread.", needs="async")
+def test_cancelled_lookup(kit: Bench) -> None:
+    """A lookup that is cancelled at any await does not disturb the next one."""
+    store = kit.store
+    for _, other in cancelled(
+        kit,
+        lambda: (store.add(), store.add()),
+        lambda pair, at: store.lookup(at, snapshot_id=id_of(pair[0])),
+    ):
+        store.expect_in_both_views(other, "The lookup after a cancelled one is wrong")
 
 
 @rule(

@@ -197,6 +197,7 @@ def test_own_session_wins(kit: Bench) -> None:
         kit.store.expect_absent(draft, "The save was refused, yet")
     else:
         kit.store.expect_in_both_views(draft, "Its own session_id did not win")
+        expect_every_field(kit, draft)
 
 
 @rule(cause="A missing session is stored as null, or given a default.", needs="session_required")
@@ -249,7 +250,7 @@ def test_fields_are_kept(kit: Bench) -> None:
 
 
 @rule(
-    cause="Only the known fields are copied, or a rewrite is merged into the record.",
+    cause="Only known fields are copied, they mix with the record's own, or a rewrite is merged.",
     needs="free_form",
 )
 def test_unknown_fields_survive(kit: Bench) -> None:
@@ -262,6 +263,9 @@ def test_unknown_fields_survive(kit: Bench) -> None:
     known = {name: getattr(saved, name) for name in SessionSnapshot.model_fields}
     known |= {"status": COMPLETED, "state": state(1)}
     expect_every_field(kit, kit.store.put(kit.store.draft(None, **known, traceId="t2")))
+    kit.trace.restart()
+    like_the_records_own = ["id", "_id", "pk", "type", "version", "ttl"]
+    expect_every_field(kit, kit.store.add(None, **dict.fromkeys(like_the_records_own, "mine")))
 
 
 @rule(cause="A foreign key, or a diff against a parent that is taken to exist.")

@@ -1,6 +1,6 @@
 """Which snapshot is a session's latest, and how snapshots keep apart."""
 
-from datetime import timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from itertools import product
 from typing import Any
 
@@ -32,6 +32,7 @@ def test_child_becomes_latest(kit: Bench) -> None:
     for status, name in zip(SnapshotStatus, "zaybx", strict=True):
         tip = kit.store.add(tip, status=status, snapshot_id=kit.fresh(name))
         kit.store.expect_latest(tip, "The new child is not the latest")
+    kit.store.expect_latest(kit.store.add(tip, state=None), "The new child is not the latest")
 
 
 @rule(cause="The latest is the snapshot with the greatest time, even if it has a child.")
@@ -60,6 +61,23 @@ def test_later_leaf_becomes_latest(kit: Bench) -> None:
         kit.store.expect_latest(kit.store.add(root, **fields), "The later leaf is not the latest")
     restart = kit.store.add(session_id=root.session_id, created_at=at(3))
     kit.store.expect_latest(restart, "A later leaf with no parent is not the latest")
+
+
+@rule(cause="Some leaves are passed over, times are cut off at the present, or days are dropped.")
+def test_any_later_leaf(kit: Bench) -> None:
+    """A later leaf becomes the latest even if it has no state, its parent is missing, it is later
+    by whole days, or both leaves are dated in the future."""
+    future = at(0).replace(year=2039)
+    cases: list[tuple[datetime, dict[str, Any]]] = [
+        (at(0), {"state": None}),
+        (at(0), {"parent_id": kit.fresh("absent")}),
+        (future, {}),
+    ]
+    for time, fields in kit.cases(cases):
+        first = kit.store.add(created_at=time)
+        later = {"session_id": first.session_id, "created_at": time + timedelta(days=1)}
+        leaf = kit.store.add(None, **later, **fields)
+        kit.store.expect_latest(leaf, "The later leaf is not the latest")
 
 
 @rule(cause="Whatever was written last is taken for the latest.")

@@ -12,10 +12,18 @@ from sessionstore_testkit.harness.failures import StoreRaised, require
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.racing import acting_as, contended, dawdle, spawn
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import ABORTED, PENDING, at, id_of, session_of, state
-from sessionstore_testkit.snapshots.duels import Duel, Writer, duels, saving, unchanged
+from sessionstore_testkit.snapshots.data import (
+    ABORTED,
+    PENDING,
+    Snapshot,
+    at,
+    id_of,
+    session_of,
+    state,
+)
+from sessionstore_testkit.snapshots.duels import Duel, Writer, duels, forced, saving, unchanged
 from sessionstore_testkit.snapshots.long_chains import check_deleting, on_a_long_chain
-from sessionstore_testkit.snapshots.mutators import Edit
+from sessionstore_testkit.snapshots.mutators import Append, Edit, tokens_of
 from sessionstore_testkit.snapshots.sizing import holding, open_finely_sharded, save_large
 from sessionstore_testkit.snapshots.store import Bench
 
@@ -88,6 +96,8 @@ def test_names_can_be_used_again(kit: Bench) -> None:
     store.expect_history([again], "Using the session again brought its past back")
     store.delete(session_of(first))
     store.expect_in_both_views(moved, "An id is still tied to the session that was deleted")
+    former_root = store.add(store.add(session_id=first.session_id), snapshot_id=first.snapshot_id)
+    store.expect_latest(former_root, "An id that once had children cannot be the latest")
 
 
 @rule(cause="The record of a session's leaves outlives it.", needs="single_branch")
@@ -142,3 +152,18 @@ def test_new_turn_goes_or_stays_whole(kit: Bench) -> None:
             store.expect_history([new], "The new turn outlived the deletion")
         else:
             store.expect_no_session([new], _LEFT)
+
+
+@rule(cause="Versions start again after a deletion, so the new snapshot passes for the old one.")
+def test_rewrite_against_a_fresh_start(kit: Bench) -> None:
+    """A rewrite that read a snapshot before it was deleted and made anew brings nothing back."""
+    old = kit.store.add(status=PENDING, state=state(["old"]))
+    new = old.model_copy(update={"state": state(["new"])})
+
+    def start_afresh() -> Snapshot:
+        kit.store.delete(session_of(old))
+        return kit.store.put(new)
+
+    rewrite = saving(kit.store, old, Append("A", new))
+    if not isinstance(forced(kit, rewrite, lambda _: contended(start_afresh))[1], StoreRaised):
+        require("old" not in tokens_of(kit.store.get(id_of(old))), f"{_LEFT} its state is back.")

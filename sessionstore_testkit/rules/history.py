@@ -6,11 +6,13 @@ from typing import Any
 
 from sessionstore import SnapshotInfo, SnapshotStatus
 from sessionstore_testkit.harness.compare import require_same
-from sessionstore_testkit.harness.failures import require
+from sessionstore_testkit.harness.corpus import RECORD_LIMITS, noise
+from sessionstore_testkit.harness.failures import require, unless_refused
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import FAILED, PENDING, at, id_of, session_of
 from sessionstore_testkit.snapshots.long_chains import check_listing, on_a_long_chain
+from sessionstore_testkit.snapshots.sizing import holding
 from sessionstore_testkit.snapshots.store import Bench
 
 _WRONG = "list_snapshots is wrong"
@@ -87,3 +89,16 @@ def test_more_than_a_page(kit: Bench) -> None:
     """A listing longer than a page is complete and has no repeats, even where times are equal,
     or a turn is saved while it is being read."""
     on_a_long_chain(kit, check_listing)
+
+
+@rule(cause="Whole records are read for the listing, and only the first megabyte of them.")
+def test_large_states(kit: Bench) -> None:
+    """The listing is complete however large the states are."""
+    kit.allowance += 10
+    chain = [kit.store.add()]
+    for _ in range(2):
+        large = holding(noise(kit.random, RECORD_LIMITS[1]))
+        if saved := unless_refused(partial(kit.store.add, chain[-1], state=large)):
+            chain.append(saved)  # A refusal is for `shards` to tell.
+    chain.append(kit.store.add(chain[-1]))
+    kit.store.expect_history(chain, _WRONG)

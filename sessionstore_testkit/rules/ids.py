@@ -17,7 +17,8 @@ from sessionstore_testkit.harness.identifiers import (
     tagged,
 )
 from sessionstore_testkit.harness.suite import rule
-from sessionstore_testkit.snapshots.data import Snapshot, at, id_of, session_of
+from sessionstore_testkit.snapshots.data import Snapshot, at, id_of, session_of, state
+from sessionstore_testkit.snapshots.sizing import save_large
 from sessionstore_testkit.snapshots.store import Bench, expect
 
 
@@ -109,6 +110,19 @@ def test_namespaces_are_apart(kit: Bench) -> None:
         for field in ("snapshot_id", "session_id"):
             _check(kit, field, corpus.RESERVED_IDS)
     kit.store.expect_in_both_views(first, "An id overwrote one of the store's own records")
+
+
+@rule(cause="A shard's key is the id and a number, or old shards are removed by the id's start.")
+def test_no_id_names_a_piece_of_another(kit: Bench) -> None:
+    """A snapshot of several shards, `a`, neither harms nor is harmed by `a1`, `a-1` or `a:1`."""
+    store, large = save_large(kit)
+    marks = ["", "-", "_", "__", ":", "/", ".", "#", "-shard-", ":shard:"]
+    drafts = [store.draft(snapshot_id=f"{id_of(large)}{mark}1") for mark in marks]
+    kept = [d for d in drafts if accepted(kit, "snapshot id", id_of(d), partial(store.put, d))]
+    store.expect_stored(large, "Saving a similar id harmed a large snapshot")
+    store.rewrite(large, state=state("small"))
+    for snapshot in kept:
+        store.expect_stored(snapshot, "A rewrite harmed a snapshot with a similar id")
 
 
 @rule(cause="`parent_id` has a narrower column than the id, or is encoded differently.")

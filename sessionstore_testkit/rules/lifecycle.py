@@ -51,6 +51,16 @@ def test_terminal_status_never_changes(kit: Bench) -> None:
                 require(now == old, f"The status was {show(old)}, and is now {show(now)}.")
 
 
+@rule(cause="The checks are made against the session's latest, or only for that one.")
+def test_earlier_snapshot_is_guarded_too(kit: Bench) -> None:
+    """A snapshot that is no longer the latest still keeps its terminal status and its session."""
+    changes = [("status", ABORTED), ("status", PENDING), ("session_id", kit.fresh("chat"))]
+    for field, value in kit.cases(changes):
+        kit.store.add(parent := kit.store.add(), status=PENDING)
+        refusal(partial(kit.store.rewrite, parent, **{field: value}))
+        kit.store.expect_stored(parent, "A forbidden change was stored")
+
+
 @rule(cause="A finished snapshot is treated as immutable. Only its status is.")
 def test_terminal_state_can_be_rewritten(kit: Bench) -> None:
     """The state of a snapshot with a terminal status may still be rewritten."""
@@ -110,17 +120,10 @@ def _abort_is_heard(kit: Bench, edit: type[Edit]) -> None:
 
 @rule(cause="The result is compared with the object that the mutator was given. Give it a copy.")
 def test_mutator_that_returns_its_argument_edited(kit: Bench) -> None:
-    """A mutator must be pure, but callers do edit its argument and return it. It is an advisory if
-    that write is dropped, gets past the rules above, or is not heard of by a watcher."""
+    """It is an advisory if a mutator that edits its argument and returns it gets past the rules
+    above, or is not heard of by a watcher. It is no failure, since such a mutator is not pure."""
     store = kit.store
     advising = partial(kit.advising, "A mutator that edits its argument and returns it can do harm")
-    allowed: list[dict[str, Any]] = [{"state": state("edited")}, {"status": ABORTING}]
-    turn = store.add(status=PENDING)
-    with advising("a dropped write"):
-        for change in allowed:
-            store.save(turn.snapshot_id, EditInPlace(change))
-            turn = turn.model_copy(update=change)
-            store.expect_stored(turn, "The write was dropped")
     forbidden: dict[str, dict[str, Any]] = {
         "a changed terminal status": {"status": PENDING},
         "a moved snapshot": {"session_id": kit.fresh("chat")},

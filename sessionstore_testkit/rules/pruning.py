@@ -80,6 +80,11 @@ def _limited(kit: Bench, limit: int) -> Store:
 def _expect_newest(store: Store, chain: list[Snapshot], limit: int) -> None:
     for kept in chain[-limit:]:
         store.expect_stored(kept, f"One of the newest {limit} is not there, whole")
+    if store.kit.offers("careful_pruning"):
+        oldest = chain[-limit:][0]
+        with store.kit.trace.aside():
+            parent_id = getattr(store.get(id_of(oldest)), "parent_id", None)
+            require(parent_id == oldest.parent_id, f"Pruning set a parent_id to {show(parent_id)}.")
     for gone in chain[:-limit]:
         store.expect_absent(gone, f"More than the newest {limit} remain")
     store.expect_latest(chain[-1], "Pruning changed the latest")

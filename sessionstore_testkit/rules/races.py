@@ -158,6 +158,13 @@ def test_lost_update_of_a_large_state(kit: Bench) -> None:
     append_race(kit, partial(forced, kit), store, store, first)
 
 
+@rule(cause="A snapshot that has ended, or has a child, is taken to have no rival writers.")
+def test_lost_update_of_an_earlier_turn(kit: Bench) -> None:
+    """No write is lost when the snapshot has ended, and is no longer the latest."""
+    kit.store.add(first := kit.store.add(state=state([])))
+    append_race(kit, partial(forced, kit), kit.store, unblocked_rival(kit), first, is_latest=False)
+
+
 @rule(
     cause="The version check compares only part of the snapshot, such as its state or status, or "
     "one kind of write skips it."

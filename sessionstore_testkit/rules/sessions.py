@@ -38,7 +38,8 @@ def test_starts_with_is_literal(kit: Bench) -> None:
     """`starts_with` is literal and exact in case, and ids come back as they were saved."""
     endings = ["", "a", "A", "a_c", "abc", "a%", "a*", "a?c", "a.c", "a[b]", "a\\", "a/c", "a:c"]
     endings += ["a c", "a'", "\xe9", "a\uffffz", "a😀", "a" + "x" * 300]
-    inner, *names = tagged(["x@@a", *("@@" + ending for ending in endings)])
+    endings += ["a\\c", "a.tmp", "a.lock", "a.json"]
+    inner, *names = tagged(["x@@a", *("@@" + ending for ending in endings), ".@@", "_@@"])
 
     def add(name: str) -> bool:
         return accepted(kit, "session id", name, partial(kit.store.add, session_id=name))

@@ -106,6 +106,22 @@ def test_listing_and_removal_are_apart(kit: Bench) -> None:
         bob.expect_latest(his[1], "One tenant's calls changed another's data")
 
 
+@rule(cause="The prefix goes into a pattern or a range of keys unescaped.", needs="sessions")
+def test_similar_prefixes_list_apart(kit: Bench) -> None:
+    """A tenant's listing holds nothing of one whose prefix extends its own, or fits it as a
+    pattern."""
+    for tenants in _arrangements(kit):
+        family = ["@@a", "@@A", "@@a_b", "@@a-b", "@@a:b", "@@a/b", "@@a.b", "@@a%", "@@a*"]
+        draft, owned = tenants[kit.fresh("tenant")].draft, {}
+        for prefix in tagged(family):
+            own = draft()
+            if accepted(kit, "prefix", prefix, lambda: tenants[prefix].put(own)):  # noqa: B023
+                owned[prefix] = [session_of(own)]
+        for prefix, want in owned.items():
+            with kit.trace.aside():
+                expect_listing(want, tenants[prefix].sessions(), "list_sessions mixes tenants")
+
+
 @rule(cause="Listeners are kept by id alone, or the poller forgets the `context`.", needs="watch")
 def test_subscriptions_are_apart(kit: Bench) -> None:
     """A watcher hears of its own tenant's snapshot, and not of another's with the same id."""

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
-from sessionstore_testkit.harness.failures import Violation, require
+from sessionstore_testkit.harness.failures import Violation, refusal, require
 from sessionstore_testkit.harness.suite import rule
 from sessionstore_testkit.snapshots.data import PENDING, Snapshot, at, id_of, session_of
 from sessionstore_testkit.snapshots.expiry import (
@@ -84,10 +85,15 @@ def test_session_expires_whole(kit: Bench) -> None:
         name: [root := store.add(), store.add(root, status=PENDING, **ahead)] for name in views
     }
     polled = Life(store)
-    kit.trace.remark("that session is read again and again, and by a mutator that declines")
+    kit.trace.remark(
+        "that session is read and listed again and again, and given to a mutator that declines"
+    )
     while polled.goes_on():
         age = polled.at_least
         require(age < _longest(kit, ttl), f"It is still there {age:.1f} s after its write.")
+        for listing in filter(None, map(views.get, ["list_snapshots", "list_sessions"])):
+            with kit.trace.aside():
+                listing([polled.snapshot])
         time.sleep(ttl / 20)
     _sleep_until(kit, polled.written + ttl, began)
     grace = time.monotonic() + 3 * kit.pace.moment
@@ -125,7 +131,9 @@ def test_any_write_renews_the_session(kit: Bench) -> None:
         idle = Life(store)  # The last, so it would outlive the others but for their renewal.
         _sleep_until(kit, began + 0.6 * ttl, began)
         renewed = time.monotonic()
-        latest += [store.add(extended), second.add(elsewhere)]
+        condition = {"if_latest": elsewhere.snapshot_id} if kit.offers("conditional") else {}
+        latest += [store.add(extended), child := second.draft(elsewhere)]
+        refusal(partial(second.put, child, **condition))  # If it has expired, that shows below.
         store.add(branched, created_at=at(-60))
         if kit.offers("delete"):  # The deleted session's expiry must not carry over.
             store.delete(session_of(reborn))

@@ -10,8 +10,10 @@ from sessionstore_testkit.harness.corpus import noise
 from sessionstore_testkit.harness.failures import Violation, refusal, require
 from sessionstore_testkit.harness.identifiers import accepted, tagged
 from sessionstore_testkit.harness.leaks import check_threads_end
-from sessionstore_testkit.harness.racing import spawn, together
+from sessionstore_testkit.harness.loop import Cancellation
+from sessionstore_testkit.harness.racing import contended, spawn, together
 from sessionstore_testkit.harness.suite import rule
+from sessionstore_testkit.snapshots.cancelling import cancelled
 from sessionstore_testkit.snapshots.data import (
     ABORTED,
     ABORTING,
@@ -23,7 +25,7 @@ from sessionstore_testkit.snapshots.data import (
     id_of,
     state,
 )
-from sessionstore_testkit.snapshots.mutators import Described, deface
+from sessionstore_testkit.snapshots.mutators import Described, Finish, deface
 from sessionstore_testkit.snapshots.store import Bench, Store, expect
 from sessionstore_testkit.snapshots.watcher import Watcher
 
@@ -171,6 +173,23 @@ def test_large_snapshot(kit: Bench) -> None:
     watcher.wait_for(COMPLETED, _MISSED)
 
 
+@rule(cause="There is an await between the commit and telling the watchers.", needs="async")
+def test_cancelled_abort(kit: Bench) -> None:
+    """An abort that lands although its save was cancelled is not missed."""
+
+    def watched_turn() -> tuple[Snapshot, Watcher]:
+        turn = kit.store.add(status=PENDING)
+        return turn, _watching(kit, turn)
+
+    def abort(case: tuple[Snapshot, Watcher], cancellation: Cancellation) -> None:
+        contended(partial(kit.store.save, id_of(case[0]), Finish(ABORTED), cancellation))
+
+    for turn, watcher in cancelled(kit, watched_turn, abort):
+        if (stored := kit.store.get(id_of(turn))) and stored.status == ABORTED:
+            watcher.wait_for(ABORTED, _MISSED)
+        watcher.close()
+
+
 @rule(cause=_LOCAL.format("instance"), needs="shared")
 def test_abort_from_another_instance(kit: Bench) -> None:
     """The final status is not missed when another instance writes it."""
@@ -239,10 +258,10 @@ def test_close_during_delivery(kit: Bench) -> None:
     wait(closings)
 
 
-@rule(cause="Listeners are kept by session, or matched by the start of the id.")
+@rule(cause="Listeners are kept by session, or by no more than the start of the id.")
 def test_nothing_for_another_id(kit: Bench) -> None:
     """Nothing arrives for another id, not even a child's or one that starts the same way."""
-    turn = kit.store.add(status=PENDING)
+    turn = kit.store.add(status=PENDING, snapshot_id=kit.fresh("long").ljust(120, "x"))
     watcher = _watching(kit, turn)
     kit.store.add(turn)
     for similar in (id_of(turn) + "0", id_of(turn).upper()):

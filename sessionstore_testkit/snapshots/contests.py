@@ -24,7 +24,9 @@ def empty_log(kit: Bench, exists: bool) -> Snapshot:
     return kit.store.put(first) if exists else first
 
 
-def append_race(kit: Bench, duel: Duel, ours: Store, rival: Store, first: Snapshot) -> None:
+def append_race(
+    kit: Bench, duel: Duel, ours: Store, rival: Store, first: Snapshot, is_latest: bool = True
+) -> None:
     """Two writers append a token each, and neither may be lost or doubled."""
     history = History(kit)
 
@@ -40,7 +42,7 @@ def append_race(kit: Bench, duel: Duel, ours: Store, rival: Store, first: Snapsh
 
     duel(partial(write, ours), partial(write, rival))
     history.check(SnapshotLog(ours, first), whole_story=True)
-    history.check(SnapshotLog(rival, first, by_session=True), whole_story=True)
+    history.check(SnapshotLog(rival, first, by_session=is_latest), whole_story=True)
 
 
 def no_lost_update(kit: Bench, rival: Store, exists: bool) -> None:

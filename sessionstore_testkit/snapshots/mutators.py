@@ -38,7 +38,7 @@ class Edit:
 
 
 class EditInPlace(Edit):
-    """The same, on its very argument. It is the one mutator here that is not pure."""
+    """The same, on its very argument."""
 
     def __call__(self, current: Snapshot | None) -> Snapshot | None:
         for name, value in deepcopy(self.changes).items() if current else ():

@@ -57,10 +57,12 @@ class Store(Client):
         text = ", ".join(filter(None, [*shown, show_fields(keywords)]))
         return f"{name}({text})", methodcaller(name, *args, **keywords)
 
-    def lookup(self, **selectors: str) -> Snapshot | None:
+    def lookup(
+        self, cancellation: Cancellation | None = None, /, **selectors: str
+    ) -> Snapshot | None:
         """`get_snapshot`."""
         text, action = self.method("get_snapshot", **selectors)
-        return _checked(self.call(text, "read", Call(action), show_briefly))
+        return _checked(self.call(text, "read", Call(action, False, cancellation), show_briefly))
 
     def get(self, snapshot_id: str) -> Snapshot | None:
         """A snapshot by its id."""

@@ -7,6 +7,7 @@ from tests.faulty.faults import (  # noqa: F401
     atomicity,
     basics,
     branching,
+    cancelling,
     compound,
     expiry,
     hangs,

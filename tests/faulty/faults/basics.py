@@ -282,3 +282,22 @@ class UnknownFieldsAreMerged(Minimal):
         old = self.read(tenant, new.snapshot_id)
         kept = old.model_extra if old else {}
         super().write(tenant, new.model_copy(update=kept | new.model_extra))
+
+
+@caught_by("basics")
+class StripsTheRecordsOwnFields(Minimal):
+    """Unknown fields that are named like the database's own are dropped."""
+
+    def to_document(self, snapshot):
+        document = super().to_document(snapshot)
+        return {name: value for name, value in document.items() if name not in ("_id", "version")}
+
+
+@caught_by("basics")
+class OverwritesTheStatesSession(Minimal):
+    """A state's `session_id` is made to agree with the snapshot's."""
+
+    def fill(self, new):
+        super().fill(new)
+        if new.state and new.state.session_id:
+            new.state = new.state.model_copy(update={"session_id": new.session_id})

@@ -1,5 +1,7 @@
 """The wrong latest, and branches that touch each other."""
 
+from datetime import UTC, datetime
+
 from sessionstore import FailedPreconditionError, SnapshotStatus
 from tests.faulty.faults.registry import caught_by
 from tests.faulty.sound import Full, Minimal
@@ -163,3 +165,37 @@ class BranchedLooksAbsent(Full):
             return super().read_latest(tenant, session_id)
         except FailedPreconditionError:
             return None
+
+
+@caught_by("branching")
+class NoStateNoTakeOver(Minimal):
+    """A snapshot with no state is taken for a placeholder, which cannot be the latest."""
+
+    def takes_over(self, new, latest):
+        return new.state is not None and super().takes_over(new, latest)
+
+
+@caught_by("branching")
+class OrphansNeverTakeOver(Minimal):
+    """A later leaf is passed over while its parent is missing."""
+
+    def is_later(self, new, latest):
+        is_rooted = not new.parent_id or self.header("global", new.parent_id)
+        return is_rooted and super().is_later(new, latest)
+
+
+@caught_by("branching")
+class ComparesSecondsWithoutDays(Minimal):
+    """`timedelta.seconds` stands in for `total_seconds()`."""
+
+    def is_later(self, new, latest):
+        gap = new.created_at - latest.created_at
+        return gap.days >= 0 and bool(gap.seconds or gap.microseconds)
+
+
+@caught_by("branching")
+class CutsTimesOffAtThePresent(Minimal):
+    """A time in the future counts as now, but only for the newcomer."""
+
+    def is_later(self, new, latest):
+        return min(new.created_at, datetime.now(UTC)) > latest.created_at

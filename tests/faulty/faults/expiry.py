@@ -4,6 +4,7 @@ import time
 
 from tests.faulty.faults.registry import caught_by
 from tests.faulty.sound import Full
+from tests.faulty.sound.full import ANY
 from tests.faulty.sound.variants import Punctual
 
 
@@ -154,3 +155,25 @@ class FutureDatesDelayExpiry(Full):
 
     def touch(self, session):
         session.written_at = max(session.written_at, time.time())
+
+
+@caught_by("ttl")
+class ListingRenews(Full):
+    """`list_snapshots` counts as a use of the session."""
+
+    def members(self, session):
+        self.write_session("global" if callable(self.prefix) else self.prefix, session)
+        return super().members(session)
+
+
+@caught_by("ttl")
+class ConditionalSavesDoNotRenew(Full):
+    """A save with `if_latest` takes a path of its own, which forgets the expiry."""
+
+    def place(self, tenant, session, old, new, if_latest=ANY):
+        self.renews = if_latest in (ANY, None)
+        super().place(tenant, session, old, new, if_latest)
+
+    def touch(self, session):
+        if self.renews:
+            super().touch(session)

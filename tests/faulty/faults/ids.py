@@ -164,3 +164,11 @@ class UuidsAreParsed(Minimal):
             return str(UUID(text))
         except ValueError:
             return text
+
+
+@caught_by("ids")
+class ShardsAreKeyedLikeIds(Minimal):
+    """The second shard of `a` has the key of the first shard of `a-1`."""
+
+    def shard_key(self, tenant, snapshot_id, index):
+        return ("shard", f"{snapshot_id}-{index}" if index else snapshot_id)

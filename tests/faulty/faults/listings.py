@@ -9,6 +9,7 @@ from itertools import count, islice
 from sessionstore import FailedPreconditionError
 from tests.faulty.faults.registry import caught_by
 from tests.faulty.sound import AsyncThreaded, Full
+from tests.faulty.sound.variants import Retrying
 
 
 @caught_by("history")
@@ -236,3 +237,49 @@ class DeletesWhatItListedEarlier(Full):
         with self.table.transaction():
             if session:
                 self.drop(tenant, session)
+
+
+@caught_by("sessions")
+class HidesTemporaryNames(Full):
+    """A session whose id ends in `.tmp` is taken for a half-written file."""
+
+    def is_listed(self, tenant, session_id):
+        return not session_id.endswith(".tmp") and super().is_listed(tenant, session_id)
+
+
+@caught_by("history")
+class HistoryStopsAtALargeRecord(Full):
+    """One page of whole records is read, and a megabyte fills it."""
+
+    def members(self, session):
+        ids = super().members(session)
+        large = [n for n, id in enumerate(ids) if self.header("global", id)["shards"] > 3]
+        return ids[max(large, default=0) :]
+
+
+@caught_by("delete")
+class DeleteLeavesWhoHadChildren(Full):
+    """The set of ids that have a child outlives the session."""
+
+    def place(self, tenant, session, old, new, **conditions):
+        super().place(tenant, session, old, new, **conditions)
+        self.table.dump(("is a parent", session.id, new.parent_id), True)
+
+    def is_leaf(self, session, new):
+        return not (
+            session.latest and self.table.load(("is a parent", session.id, new.snapshot_id))
+        )
+
+
+@caught_by("delete")
+class VersionsStartAgain(Retrying, Full):
+    """A version is a count in the snapshot's record, so it repeats after a deletion."""
+
+    def version(self, tenant, snapshot_id):
+        return (self.header(tenant, snapshot_id) or {}).get("version", 0)
+
+    def write(self, tenant, new):
+        version = self.version(tenant, new.snapshot_id) + 1
+        super().write(tenant, new)
+        header = self.header(tenant, new.snapshot_id) | {"version": version}
+        self.table.dump(self.snapshot_key(tenant, new.snapshot_id), header)

@@ -121,3 +121,14 @@ class PrunesFromTheSavedSnapshot(Full):
 
     def path(self, tenant, session):
         return super().path(tenant, replace(session, latest=self.saved))
+
+
+@caught_by("pruning")
+class ClearsTheSurvivorsParent(Full):
+    """ON DELETE SET NULL."""
+
+    def read(self, tenant, snapshot_id):
+        found = super().read(tenant, snapshot_id)
+        if self.keep and found and not self.header(tenant, found.parent_id):
+            found.parent_id = None
+        return found

@@ -79,3 +79,22 @@ class HistoryFollowsTheStatus(Full):
         with self.table.transaction():
             rows = [self.table.load(("row", "global", info.snapshot_id)) for info in infos]
         return super().newest_first(rows)
+
+
+@caught_by("lifecycle")
+class GuardsOnlyTheLatest(Minimal):
+    """The status is checked against a copy in the session's pointer, so only for the latest."""
+
+    def keep_status(self, old, new):
+        if self.session("global", old.session_id).latest == old.snapshot_id:
+            super().keep_status(old, new)
+
+
+@caught_by("races")
+class EarlierTurnsSkipTheCheck(Optimistic):
+    """A snapshot that has ended and has a child is taken to have no rival writers."""
+
+    def version(self, tenant, snapshot_id):
+        info = self.info(tenant, snapshot_id)
+        is_past = info and snapshot_id not in self.session(tenant, info.session_id).leaves()
+        return None if is_past and info.status.is_terminal else super().version(tenant, snapshot_id)

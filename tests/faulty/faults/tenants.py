@@ -1,5 +1,7 @@
 """Tenants that meet."""
 
+import re
+
 from tests.faulty.faults.registry import caught_by
 from tests.faulty.sound import Full, Sqlite
 
@@ -141,3 +143,16 @@ class PruningForgetsTheContext(Full):
 
     def prune(self, tenant, session, snapshot_id):
         super().prune(self.tenant(None), session, snapshot_id)
+
+
+@caught_by("tenants")
+class ListsByThePrefixAsAPattern(Full):
+    """`starts_with` is escaped for LIKE, and the prefix is not."""
+
+    def list_sessions(self, *, starts_with="", context=None):
+        pattern = re.escape(self.tenant(context)).replace("_", ".")
+        with self.table.transaction():
+            tenants = [key[1] for key in self.table.rows if key[0] == "catalogue"]
+            alike = [tenant for tenant in tenants if re.fullmatch(pattern, tenant)]
+            found = [id for t in alike for id in self.catalogued(t) if self.is_listed(t, id)]
+        return [id for id in found if id.startswith(starts_with)]

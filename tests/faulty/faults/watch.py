@@ -291,3 +291,13 @@ class GoesThroughTheLiveList(Full):
 
     def watchers_of(self, saved):
         return (w for w in self.watchers if w.snapshot_id == saved.snapshot_id)
+
+
+@caught_by("watch")
+class LongIdsShareAChannel(Full):
+    """Only 63 bytes of an id fit in a channel's name, and the event carries the snapshot."""
+
+    def notify(self, saved):
+        for watcher in self.watchers:
+            if watcher.snapshot_id[:63] == saved.snapshot_id[:63] and not watcher.closed.is_set():
+                watcher.deliver(saved.model_copy(deep=True))
