@@ -23,6 +23,7 @@ MAY_FAIL = {  # The same faults, met by other routes.
     "races::test_interference_on_every_retry",
     "races::test_abort_against_completion",
     "races::test_retry_that_declines",
+    "races::test_lost_update_of_an_earlier_turn",
     "races::test_free_running_instances",
     "races::test_free_running_processes",
     "branching::test_state_machine",
