@@ -19,7 +19,9 @@ FILE_FAILS = {
     "pruning::test_resume_point_is_kept",
 }
 BOTH_FAIL = {"branching::test_instants_are_compared"}
-MAY_FAIL = {  # The same faults, met by other routes.
+MAY_FAIL = {
+    "watch::test_cancelled_abort",  # Only if the write's thread has begun by then.
+    # The same faults as above, met by other routes:
     "races::test_interference_on_every_retry",
     "races::test_abort_against_completion",
     "races::test_retry_that_declines",
@@ -98,6 +100,22 @@ def test_an_abort_through_another_instance_is_missed(tmp_path):
         assert await anext(statuses) == "pending"
         await put(other, "a", status="aborted")
         assert (await one.get_snapshot(snapshot_id="a")).status == "aborted"
+        await asyncio.wait_for(anext(statuses), 0.5)
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(script())
+
+
+def test_an_abort_that_is_cancelled_once_written_is_missed(tmp_path):
+    async def script():
+        store, loop = FileSessionStore(str(tmp_path)), asyncio.get_running_loop()
+        await put(store, "a", status="pending")
+        statuses = await store.on_snapshot_status_change("a")
+        assert await anext(statuses) == "pending"
+        write = store.write_sync
+        store.write_sync = lambda new: (write(new), loop.call_soon_threadsafe(abort.cancel))
+        await asyncio.wait([abort := asyncio.create_task(put(store, "a", status="aborted"))])
+        assert (await store.get_snapshot(snapshot_id="a")).status == "aborted"
         await asyncio.wait_for(anext(statuses), 0.5)
 
     with pytest.raises(TimeoutError):
