@@ -17,7 +17,6 @@ class ClusterProxy:
         self._proxies = {urlsplit(backend.url).port: first}
         for port in ports - self._proxies.keys():
             self._proxies[port] = backend.stack.enter_context(Proxy(f"127.0.0.1:{port}"))
-        self.drop_reply = first.drop_reply
 
         def connect(url, **options):
             if urlsplit(url).port == first.port:
@@ -25,6 +24,20 @@ class ClusterProxy:
             return from_url(url, **options)
 
         monkeypatch.setattr(RedisCluster, "from_url", connect)
+
+    def drop_reply(self, skip, *, meanwhile):
+        """Count round trips over all the nodes, since any of them may get the commit."""
+        first, *others = proxies = self._proxies.values()
+
+        def once():
+            for proxy in proxies:
+                proxy._drop = None
+            meanwhile()
+
+        fired = first.drop_reply(skip, meanwhile=once)
+        for proxy in others:
+            proxy._drop = first._drop
+        return fired
 
     def _remap(self, address):
         host, port = address
